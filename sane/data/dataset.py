@@ -1,0 +1,57 @@
+"""A graph with its labels, divided so that a search cannot reach the test labels."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from sane.graph.graph import Graph
+
+TaskKind = Literal["classification", "multi-label", "regression"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """What is predicted. `names` has one entry per network output, spelled as the user spelled it:
+    the classes seen outside the test split, the labels of a multi-label task, or the regressed column.
+    """
+
+    kind: TaskKind
+    names: tuple[str | int | float | bool, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Some nodes and their answers.
+
+    `values` is int64 [rows] for classification (-1 for a class that only the test split has), float32
+    [rows, labels] of 0 and 1 for multi-label, and float32 [rows, 1] in the user's units for regression.
+    """
+
+    rows: np.ndarray  # int64, ascending
+    values: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """All that a search may see."""
+
+    graph: Graph
+    target: Target
+    train: Labels
+    validation: Labels
+    test_rows: np.ndarray
+    metric: str | None = None  # None: inferred from the training labels
+    inductive: bool = False  # held-out nodes are cut from the graph while training
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    problem: Problem
+    test: Labels | None  # only the final scoring reads these
+    split: str  # how the nodes were divided, in a few words
+    ids: np.ndarray | None = None  # the user's node ids as text; None: the row numbers
+    id_column: str = "id"
+    summary: tuple[str, ...] = ()  # what was understood of the input, a line a fact
+    encoding: dict[str, Any] = field(default_factory=dict)  # JSON that encodes new tables the same way

@@ -1,0 +1,1 @@
+"""Network inputs computed from the graph."""

@@ -1,0 +1,77 @@
+"""A graph as plain arrays: its nodes' features and its links."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """One float32 row a node, in two blocks. A network sees `numbers ‖ indicators`; either may be empty."""
+
+    numbers: np.ndarray  # dense and finite: measurements, embeddings
+    indicators: sparse.csr_array  # mostly zero: words, categories
+
+    @property
+    def width(self) -> int:
+        return self.numbers.shape[1] + self.indicators.shape[1]
+
+    def take(self, rows: np.ndarray) -> "Features":
+        return Features(self.numbers[rows], self.indicators[rows])
+
+    def dense(self) -> np.ndarray:
+        return np.hstack([self.numbers, self.indicators.toarray()])
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    features: Features
+    links: sparse.csr_array  # receivers × senders, as `canonical_links` makes them
+    directed: bool = False
+    weighted: bool = False
+    parts: np.ndarray | None = None  # which graph each node is in, where this is a collection of graphs
+
+    @property
+    def node_count(self) -> int:
+        return self.links.shape[0]
+
+    def without(self, hidden: np.ndarray) -> "Graph":
+        """The same nodes, with every link of the `hidden` ones cut."""
+        visible = np.ones(self.node_count, dtype=np.float32)
+        visible[hidden] = 0
+        mask = sparse.diags_array(visible)
+        links = sparse.csr_array(mask @ self.links @ mask)
+        links.eliminate_zeros()
+        links.sort_indices()
+        return Graph(self.features, links, self.directed, self.weighted, self.parts)
+
+
+def canonical_links(
+    senders: np.ndarray,
+    receivers: np.ndarray,
+    node_count: int,
+    weights: np.ndarray | None = None,
+    *,
+    directed: bool = False,
+) -> sparse.csr_array:
+    """The float32 matrix of an edge list, however that list spells the graph.
+
+    Self-loops and edges of weight zero are dropped, and an edge listed more than once keeps its largest
+    weight, so repeating an edge or listing its reverse changes nothing.
+    """
+    kept = senders != receivers if weights is None else (senders != receivers) & (weights > 0)
+    index_type = sparse.get_index_dtype(maxval=max(node_count, 2 * len(kept)))
+    rows, columns = receivers[kept].astype(index_type), senders[kept].astype(index_type)
+    if weights is None:
+        values = np.ones(len(rows), dtype=bool)
+    else:
+        heaviest_first = np.argsort(-weights[kept])
+        pairs = (rows.astype(np.int64) * node_count + columns)[heaviest_first]
+        chosen = heaviest_first[np.unique(pairs, return_index=True)[1]]
+        rows, columns, values = rows[chosen], columns[chosen], weights[kept][chosen]
+    links = sparse.csr_array((values, (rows, columns)), shape=(node_count, node_count))
+    if not directed:
+        links = links.maximum(links.T)
+    links.sort_indices()
+    return links.astype(np.float32)

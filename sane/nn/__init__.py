@@ -1,0 +1,1 @@
+"""Aggregators, and the one network that holds them."""

@@ -1,0 +1,1 @@
+"""The run folder: writing it, loading it, exporting from it."""

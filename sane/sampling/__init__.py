@@ -1,0 +1,1 @@
+"""From a graph to the batches that a network runs on."""

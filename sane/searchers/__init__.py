@@ -1,0 +1,1 @@
+"""Strategies that pick an architecture from a space, and what they share."""

@@ -1,0 +1,52 @@
+"""The one place where every choice is registered by name."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, TypeVar
+
+from sane.errors import SaneError, unknown_name
+
+Entry = TypeVar("Entry", bound=Callable[..., Any])
+
+
+class Registry:
+    """Names for one kind of choice. An entry's keyword-only parameters are that choice's options.
+
+    The built-in entries register themselves when `modules` are imported, which happens on first use.
+    """
+
+    def __init__(self, kind: str, *modules: str) -> None:
+        self.kind = kind
+        self._modules = modules
+        self._entries: dict[str, Callable[..., Any]] = {}
+
+    def register(self, name: str) -> Callable[[Entry], Entry]:
+        def add(entry: Entry) -> Entry:
+            earlier = self._entries.get(name) if entry.__module__ in self._modules else self.entries.get(name)
+            if earlier is not None and earlier.__module__ in self._modules:
+                raise SaneError(f"{name!r} is a built-in {self.kind}. Register yours under another name.")
+            if not name.isidentifier():
+                raise SaneError(f"{name!r} cannot name a {self.kind}. Use letters, digits and underscores.")
+            self._entries[name] = entry
+            return entry
+
+        return add
+
+    @property
+    def entries(self) -> dict[str, Callable[..., Any]]:
+        for module in self._modules:
+            import_module(module)
+        return self._entries
+
+    def __getitem__(self, name: str) -> Callable[..., Any]:
+        if name not in self._entries and name not in self.entries:
+            raise unknown_name(self.kind, name, self.entries)
+        return self._entries[name]
+
+
+AGGREGATORS = Registry("aggregator", "sane.nn.aggregators")
+LAYER_AGGREGATORS = Registry("layer aggregator", "sane.nn.layer_aggregators")
+SAMPLERS = Registry("sampler", "sane.sampling.full")
+SCALINGS = Registry("scaling", "sane.features.scaling")
+INPUTS = Registry("input", "sane.features.inputs")
+SEARCHERS = Registry("searcher", "sane.searchers.sane", "sane.searchers.darts")
