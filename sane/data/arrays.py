@@ -1,0 +1,111 @@
+"""Graphs that arrive as arrays with numbered nodes: named sets, PyG objects and the demo."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sane.data.assemble import assemble
+from sane.data.dataset import Dataset, TaskKind
+from sane.data.matrices import Matrix, features_of, no_features
+from sane.data.splits import Split, choose_split
+from sane.data.targets import Answers, infer_kind, requested_kind
+from sane.errors import SaneError
+from sane.graph.graph import Graph, canonical_links
+
+
+@dataclass(frozen=True, eq=False)
+class GraphArrays:
+    """The fields of a PyG `Data`, in numpy."""
+
+    node_count: int
+    x: Matrix | None
+    edge_index: np.ndarray  # [2, edges]: senders, then receivers
+    y: np.ndarray | None
+    splits: Sequence[Split] = ()
+    edge_weight: np.ndarray | None = None
+    parts: np.ndarray | None = None
+
+
+def dataset_of(
+    name: str,
+    arrays: GraphArrays,
+    *,
+    split: str | int | None = None,
+    directed: bool = False,
+    inductive: bool = False,
+    task: str | None = None,
+    metric: str | None = None,
+) -> Dataset:
+    graph = graph_of(arrays, directed=directed)
+    answers = _answers(arrays.y, arrays.node_count, requested_kind(task, metric))
+    chosen = choose_split(split, answers.rows, answers.strata(), arrays.splits, arrays.parts)
+    return assemble(name, graph, answers, chosen, metric=metric, inductive=inductive)
+
+
+def graph_of(arrays: GraphArrays, *, directed: bool = False) -> Graph:
+    count, edges, weights = arrays.node_count, arrays.edge_index, arrays.edge_weight
+    features = no_features(count) if arrays.x is None else features_of(arrays.x, "x")
+    if len(features.numbers) != count:
+        raise SaneError(f"x has {len(features.numbers):,} rows for {count:,} nodes.\nGive one row a node.")
+    if edges.ndim != 2 or len(edges) != 2 or (edges.size and edges.dtype.kind not in "iu"):
+        raise SaneError(
+            f"edge_index holds {edges.dtype} in shape {edges.shape}.\nGive integers in shape (2, edges)."
+        )
+    if edges.size and not 0 <= edges.min() <= edges.max() < count:
+        stray = edges.min() if edges.min() < 0 else edges.max()
+        raise SaneError(f"edge_index names node {stray}.\nNumber the nodes from 0 to {count - 1}.")
+    if weights is not None:
+        weights = _checked_weights(weights, edges.shape[1])
+    links = canonical_links(edges[0], edges[1], count, weights, directed=directed)
+    return Graph(features, links, directed, weights is not None, arrays.parts)
+
+
+def _checked_weights(given: np.ndarray, edge_count: int) -> np.ndarray:
+    if given.size != edge_count:
+        raise SaneError(f"edge_weight has {given.size:,} values for {edge_count:,} edges.\nGive one an edge.")
+    with np.errstate(over="ignore"):
+        weights = given.astype(np.float32).ravel()
+    wrong = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
+    if len(wrong):
+        raise SaneError(
+            f"edge_weight[{wrong[0]}] is {weights[wrong[0]]}.\nWeights must be finite and not negative."
+        )
+    return weights
+
+
+def _answers(y: np.ndarray | None, node_count: int, kind: TaskKind | None) -> Answers:
+    if y is None:
+        raise SaneError(
+            "The graph has no y.\nSet y to each node's label, with -1 or NaN where it is unknown."
+        )
+    if y.ndim not in (1, 2) or len(y) != node_count or y.dtype.kind not in "biuf":
+        raise SaneError(
+            f"y holds {y.dtype} in shape {y.shape} for {node_count:,} nodes.\n"
+            "Give one number, or one row of 0s and 1s, for each node."
+        )
+    if (np.abs(y) > np.finfo(np.float32).max).any():
+        raise SaneError("y holds an infinite value.\nUse NaN where a label is unknown.")
+    if y.ndim == 2 and y.shape[1] != 1:
+        return _label_rows(y, kind)
+    y = y.ravel()
+    known = ~np.isnan(y)
+    if kind is None and y.dtype.kind != "f":
+        kind = "classification"
+    # One negative whole number among classes marks the unlabelled; several negative numbers are measurements.
+    if kind is None and len(np.unique(y[y < 0])) > 1:
+        kind = "regression"
+    if (kind or infer_kind(y[known])) == "classification":
+        known &= y >= 0
+    return Answers(np.flatnonzero(known), y[known], ("y",), kind)
+
+
+def _label_rows(y: np.ndarray, kind: TaskKind | None) -> Answers:
+    missing = np.isnan(y) | (y < 0)
+    known = ~missing.all(axis=1)
+    if not np.isin(y[known], (0, 1)).all():
+        raise SaneError(
+            f"y has {y.shape[1]} columns, so it is multi-label, but holds values other than 0 and 1.\n"
+            "Give each labelled node a full row of 0s and 1s; for regression, give one column."
+        )
+    return Answers(np.flatnonzero(known), y[known], tuple(range(y.shape[1])), kind)

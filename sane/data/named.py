@@ -1,0 +1,101 @@
+"""The public data sets that have a name: where each is published, and how it is read."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from sane.data import published
+from sane.data.arrays import GraphArrays
+from sane.data.download import RawFolder, Remote, data_home
+from sane.data.hashes import PLANETOID_SHA256
+
+PLANETOID = "https://github.com/kimiyoung/planetoid/raw/master/data"
+GNN_BENCHMARK = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz"
+GEOM_GCN = "https://raw.githubusercontent.com/graphdml-uiuc-jlu/geom-gcn/master"
+HETEROPHILOUS = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data"
+PPI = "https://data.dgl.ai/dataset/ppi.zip"
+
+
+@dataclass(frozen=True)
+class NamedSet:
+    folder: str  # as PyG's loader spells it
+    description: str
+    files: Mapping[str, Remote]
+    reader: Callable[[RawFolder], GraphArrays]
+    paper_split: bool = False  # the default split is the paper's, and every numbered one is seeded
+    inductive: bool = False
+
+    def read(self) -> GraphArrays:
+        return self.reader(RawFolder(data_home() / self.folder / "raw", self.files))
+
+
+def _planetoid(folder: str, description: str) -> NamedSet:
+    files = {
+        name: Remote(f"{PLANETOID}/{name}", sha256)
+        for name, sha256 in PLANETOID_SHA256.items()
+        if name.startswith(f"ind.{folder.lower()}.")
+    }
+    return NamedSet(folder, description, files, published.read_planetoid, paper_split=True)
+
+
+def _gnn_benchmark(folder: str, file: str, description: str) -> NamedSet:
+    return NamedSet(
+        folder, description, {file: Remote(f"{GNN_BENCHMARK}/{file}")}, published.read_gnn_benchmark
+    )
+
+
+def _geom_gcn_files(name: str) -> dict[str, Remote]:
+    tables = (published.GEOM_GCN_NODES, published.GEOM_GCN_EDGES)
+    splits = [f"{name}_split_0.6_0.2_{number}.npz" for number in range(10)]
+    files = {file: Remote(f"{GEOM_GCN}/new_data/{name}/{file}") for file in tables}
+    return files | {file: Remote(f"{GEOM_GCN}/splits/{file}") for file in splits}
+
+
+def _webkb(name: str) -> NamedSet:
+    description = f"WebKB: web pages of a university ({name.capitalize()}), by kind; 10 splits"
+    return NamedSet(name, description, _geom_gcn_files(name), published.read_webkb)
+
+
+def _heterophilous(name: str, description: str) -> NamedSet:
+    files = {f"{name}.npz": Remote(f"{HETEROPHILOUS}/{name}.npz")}
+    return NamedSet(name, f"{description}; 10 splits", files, published.read_heterophilous)
+
+
+def _ppi() -> NamedSet:
+    files = {
+        f"{stage}_{file}": Remote(PPI, zipped=True)
+        for stage in published.PPI_STAGES
+        for file in ("feats.npy", "labels.npy", "graph_id.npy", "graph.json")
+    }
+    description = "24 protein graphs, by function; inductive, multi-label"
+    return NamedSet("PPI", description, files, published.read_ppi, inductive=True)
+
+
+NAMED: Mapping[str, NamedSet] = {
+    entry.folder.lower(): entry
+    for entry in (
+        _planetoid("Cora", "Machine learning papers and their citations, by topic"),
+        _planetoid("CiteSeer", "Computer science papers and their citations, by topic"),
+        _planetoid("PubMed", "Diabetes papers and their citations, by type of diabetes"),
+        _ppi(),
+        _gnn_benchmark("Photo", "amazon_electronics_photo.npz", "Amazon: photo goods bought together"),
+        _gnn_benchmark("Computers", "amazon_electronics_computers.npz", "Amazon: computers bought together"),
+        _gnn_benchmark("CS", "ms_academic_cs.npz", "Coauthor: computer scientists, by field"),
+        _gnn_benchmark("Physics", "ms_academic_phy.npz", "Coauthor: physicists, by field"),
+        _webkb("cornell"),
+        _webkb("texas"),
+        _webkb("wisconsin"),
+        NamedSet(
+            "Actor",
+            "Actors who share a Wikipedia page; 10 splits",
+            _geom_gcn_files("film"),
+            published.read_actor,
+        ),
+        _heterophilous("roman_empire", "The words of an article, by syntactic role"),
+        _heterophilous("amazon_ratings", "Products bought together, by rating"),
+        _heterophilous("minesweeper", "A grid of cells, some of them mines"),
+        _heterophilous("tolokers", "Crowd workers who shared a task, some of them banned"),
+        _heterophilous("questions", "Users who answered each other, some of them still active"),
+        _heterophilous("chameleon_filtered", "Wikipedia pages on chameleons, by traffic"),
+        _heterophilous("squirrel_filtered", "Wikipedia pages on squirrels, by traffic"),
+    )
+}
