@@ -1,0 +1,34 @@
+"""What every scaling and every input is: some columns, fitted once and then computed on any graph."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from sane.data.dataset import Problem
+from sane.graph.graph import Graph
+
+State = dict[str, np.ndarray]
+
+
+class Block(ABC):
+    """Holds only its options. All that it learns goes into a `State`, which is what a run saves."""
+
+    transductive: ClassVar[bool] = False  # its state describes particular nodes
+    late: ClassVar[bool] = False  # it must not pass through message passing
+
+    @abstractmethod
+    def column_count(self, problem: Problem) -> int:
+        """The width of the columns, without computing them."""
+
+    @abstractmethod
+    def cost(self, problem: Problem) -> float:
+        """Rough one-core seconds of `fit`, from counted sizes."""
+
+    @abstractmethod
+    def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
+        """The state, and exactly what `apply` makes of it on the problem's own graph."""
+
+    @abstractmethod
+    def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
+        """Float32 [nodes, columns]. `known[i]` is node i's row in the fitted graph, or -1 for a new node."""

@@ -1,0 +1,231 @@
+"""Inputs computed from the graph. Each has about zero mean and unit variance on the training rows."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from sane.data.dataset import Problem
+from sane.features import spectral
+from sane.features.block import Block, State
+from sane.features.columns import SECONDS_PER_CELL, fit_standard, fit_tame, standardise, tame
+from sane.features.labels import encode_labels, label_width, propagate_labels
+from sane.features.linear import SPARE_VECTORS
+from sane.features.neighbours import STATISTICS, degrees, either_way, summarise, transitions
+from sane.features.reduction import fit_reduction, reduce, reduced_width, reduction_cost
+from sane.features.skipgram import skip_gram
+from sane.features.walks import random_walks
+from sane.graph.graph import Graph
+from sane.space.registry import INPUTS
+
+Width = Annotated[int, Field(ge=1, le=512)]
+Bias = Annotated[float, Field(ge=0.1, le=10)]
+
+_SECONDS_PER_PRODUCT = 4e-10  # one link times one column
+
+
+def _flag(value: bool) -> np.ndarray:
+    return np.array([value])
+
+
+@INPUTS.register("degree")
+class Degree(Block):
+    """log(1 + degree), in and out if the graph is directed, and of the total weight too if it is weighted."""
+
+    def column_count(self, problem: Problem) -> int:
+        return (1 + problem.graph.directed) * (1 + problem.graph.weighted)
+
+    def cost(self, problem: Problem) -> float:
+        return 5e-9 * problem.graph.links.nnz * self.column_count(problem)
+
+    def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
+        graph = problem.graph
+        typical = float(np.median(graph.links.data)) if graph.links.nnz else 1.0
+        units = np.array(([1.0, typical] if graph.weighted else [1.0]) * (1 + graph.directed))
+        state = {"directed": _flag(graph.directed), "weighted": _flag(graph.weighted), "units": units}
+        standard, columns = fit_standard(self._logarithms(state, graph), problem.train.rows)
+        return state | standard, columns
+
+    def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
+        return standardise(state, self._logarithms(state, graph))
+
+    @staticmethod
+    def _logarithms(state: State, graph: Graph) -> np.ndarray:
+        counts = degrees(graph.links, state["directed"].item(), state["weighted"].item())
+        return np.log1p(counts / state["units"]).astype(np.float32)
+
+
+@INPUTS.register("neighbour_statistics")
+@dataclass(frozen=True, kw_only=True)
+class NeighbourStatistics(Block):
+    """The mean, sum, max and min of the neighbours' features.
+
+    Numbers and indicators are each first reduced to `width` principal components, if they are wider.
+    """
+
+    width: Width = 32
+
+    def column_count(self, problem: Problem) -> int:
+        graph = problem.graph
+        return (1 + graph.directed) * len(STATISTICS) * reduced_width(graph.features, self.width)
+
+    def cost(self, problem: Problem) -> float:
+        graph = problem.graph
+        per_column = _SECONDS_PER_PRODUCT * graph.links.nnz + 3 * SECONDS_PER_CELL * graph.node_count
+        return reduction_cost(graph.features, self.width) + per_column * self.column_count(problem)
+
+    def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
+        graph, rows = problem.graph, problem.train.rows
+        state = fit_reduction(graph.features.take(rows), self.width) | {"directed": _flag(graph.directed)}
+        taming, columns = fit_tame(self._summary(state, graph), rows)
+        return state | taming, columns
+
+    def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
+        return tame(state, self._summary(state, graph))
+
+    @staticmethod
+    def _summary(state: State, graph: Graph) -> np.ndarray:
+        return summarise(graph.links, state["directed"].item(), reduce(state, graph.features))
+
+
+class _Embedding(Block):
+    """A table with a row for each fitted node. A new node gets the mean of its known neighbours' rows."""
+
+    transductive = True
+    width: int
+
+    @abstractmethod
+    def embed(self, links: sparse.csr_array) -> np.ndarray:
+        """Float32 [nodes, width] from symmetric links."""
+
+    def column_count(self, problem: Problem) -> int:
+        return self.width
+
+    def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
+        vectors = self.embed(either_way(problem.graph.links, problem.graph.directed))
+        # A row's length mostly repeats its degree. Rows near zero stay there, as they hold only noise.
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        _, table = fit_standard(vectors / (lengths + 0.01 * lengths.mean() + 1e-30), problem.train.rows)
+        return {"table": table}, table
+
+    def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
+        rows, old, new = state["table"][known], np.flatnonzero(known >= 0), np.flatnonzero(known < 0)
+        if len(new):
+            rows[new] = transitions(either_way(graph.links, graph.directed)[new][:, old]) @ rows[old]
+        return rows
+
+
+@INPUTS.register("spectral")
+@dataclass(frozen=True, kw_only=True)
+class Spectral(_Embedding):
+    """The leading eigenvectors of the regularised, normalised adjacency."""
+
+    width: Width = 32
+
+    def cost(self, problem: Problem) -> float:
+        graph, vectors = problem.graph, self.width + SPARE_VECTORS
+        product = _SECONDS_PER_PRODUCT * graph.links.nnz * (1 + graph.directed) + 4e-9 * graph.node_count
+        orthogonalising = 8e-10 * graph.node_count * vectors
+        return spectral.ROUNDS * vectors * ((spectral.FILTER_DEGREE + 1) * product + orthogonalising)
+
+    def embed(self, links: sparse.csr_array) -> np.ndarray:
+        values, vectors = spectral.spectrum(links, self.width)
+        return vectors * values
+
+
+@INPUTS.register("deepwalk")
+@dataclass(frozen=True, kw_only=True)
+class DeepWalk(_Embedding):
+    """Skip-gram embeddings of `walks` random walks of `length` nodes from each node."""
+
+    width: Width = 64
+    walks: Annotated[int, Field(ge=1, le=100)] = 8
+    length: Annotated[int, Field(ge=2, le=200)] = 20
+    window: Annotated[int, Field(ge=1, le=20)] = 5
+
+    def cost(self, problem: Problem) -> float:
+        tokens = problem.graph.node_count * self.walks * self.length
+        return tokens * (self.window + 6) * (2e-8 + 3e-10 * self.width)
+
+    def embed(self, links: sparse.csr_array) -> np.ndarray:
+        random = np.random.default_rng(0)
+        linked = np.flatnonzero(np.diff(links.indptr))
+        origins = np.concatenate([random.permutation(linked) for _ in range(self.walks)])
+        walks = random_walks(links, origins, self.length, random, **self._biases())
+        return skip_gram(walks, links.shape[0], random, width=self.width, window=self.window)[0]
+
+    def _biases(self) -> dict[str, float]:
+        return {}
+
+
+@INPUTS.register("node2vec")
+@dataclass(frozen=True, kw_only=True)
+class Node2Vec(DeepWalk):
+    """DeepWalk with walks that step back with weight 1/p, and away from where they came from with 1/q."""
+
+    p: Bias = 1.0
+    q: Bias = 0.5
+
+    def _biases(self) -> dict[str, float]:
+        return {"p": self.p, "q": self.q}
+
+
+@INPUTS.register("labels")
+@dataclass(frozen=True, kw_only=True)
+class PropagatedLabels(Block):
+    """The mean training label one hop away, two hops away, and from three to `hops` away.
+
+    A node's row never holds its own label, but its neighbours' rows do. Message passing would carry it
+    back, so this block is late.
+    """
+
+    transductive = True
+    late = True
+
+    hops: Annotated[int, Field(ge=1, le=32)] = 6
+
+    def column_count(self, problem: Problem) -> int:
+        return (problem.graph.directed + min(self.hops, 3)) * label_width(problem)
+
+    def cost(self, problem: Problem) -> float:
+        far = self._fold_count(problem) * self.hops if self.hops >= 3 else 0
+        return (8 + far) * self._hop_cost(problem) + 5e-8 * problem.graph.links.nnz
+
+    def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
+        graph, rows = problem.graph, problem.train.rows
+        random, fold_count = np.random.default_rng(0), self._fold_count(problem)
+        folds = random.integers(fold_count, size=graph.node_count)
+        folds[rows] = random.permutation(len(rows)) % fold_count
+        state = {
+            "rows": rows,
+            "labels": encode_labels(problem),
+            "folds": folds,
+            "hops": np.array([self.hops]),
+            "directed": _flag(graph.directed),
+        }
+        standard, columns = fit_standard(self._means(state, graph, np.arange(graph.node_count)), rows)
+        return state | standard, columns
+
+    def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
+        return standardise(state, self._means(state, graph, known))
+
+    def _means(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
+        fitted_folds = state["folds"]
+        label_of = np.full(len(fitted_folds) + 1, -1)  # the extra entry serves the new nodes' -1
+        label_of[state["rows"]] = np.arange(len(state["rows"]))
+        found = label_of[known]
+        folds = np.where(known >= 0, fitted_folds[known], np.arange(len(known)) % (fitted_folds.max() + 1))
+        labels = state["labels"][found]
+        return propagate_labels(graph.links, state["directed"].item(), labels, found >= 0, folds, self.hops)
+
+    def _hop_cost(self, problem: Problem) -> float:
+        graph = problem.graph
+        entries = graph.links.nnz * (1 + graph.directed) + 8 * graph.node_count
+        return _SECONDS_PER_PRODUCT * entries * (label_width(problem) + 8)
+
+    def _fold_count(self, problem: Problem) -> int:
+        """More folds hide fewer labels from each node, and cost more: as many as about a second allows."""
+        return int(np.clip(1 / (self.hops * self._hop_cost(problem)), 3, 10))

@@ -1,0 +1,136 @@
+"""From an architecture's scaling and inputs to the arrays that its network reads."""
+
+from collections.abc import Sequence
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+
+from sane.data.dataset import Problem
+from sane.errors import SaneError
+from sane.features.block import Block, State
+from sane.graph.graph import Features, Graph
+from sane.space.choice import Choice
+from sane.space.registry import INPUTS, SCALINGS
+
+
+class Part(NamedTuple):
+    choice: Choice
+    block: Block
+    prefix: str  # of its keys in the joint state
+    key: tuple[str, str]  # what it is cached under
+
+
+def parts_of(scaling: Choice, inputs: Sequence[Choice]) -> list[Part]:
+    """The scaling and then each input, in the order of their columns."""
+    return [Part(scaling, scaling.make(SCALINGS), "scaling_", (SCALINGS.kind, str(scaling)))] + [
+        Part(choice, choice.make(INPUTS), f"input{index}_", (INPUTS.kind, str(choice)))
+        for index, choice in enumerate(inputs)
+    ]
+
+
+def is_transductive(choice: Choice) -> bool:
+    """Whether this input describes the fitted graph's own nodes, and so says nothing of another graph."""
+    return choice.make(INPUTS).transductive
+
+
+class FittedInputs:
+    """A scaling and inputs with all that they learned. The constructor rebuilds them from a saved state."""
+
+    def __init__(self, scaling: Choice, inputs: Sequence[Choice], state: State) -> None:
+        self.scaling = scaling
+        self.inputs = tuple(inputs)
+        self.state = state
+        self._parts = parts_of(scaling, inputs)
+        self._remembered: tuple[Graph, tuple[Features, np.ndarray]] | None = None
+
+    def apply(self, graph: Graph, known: np.ndarray | None = None) -> tuple[Features, np.ndarray]:
+        """The network's features, and the float32 block that it may read only after message passing.
+
+        `known[i]` is node i's row in the fitted graph, or -1 for a new node; None means the same nodes in
+        the same order. Only transductive inputs read it. The arrays may be shared: do not write to them.
+        """
+        if known is None and self._remembered and self._remembered[0] is graph:
+            return self._remembered[1]
+        self._check(graph, known)
+        known = np.arange(graph.node_count) if known is None else known
+        return self._join(graph, [part.block.apply(self._own(part), graph, known) for part in self._parts])
+
+    def remember(self, graph: Graph, blocks: Sequence[np.ndarray]) -> None:
+        """Keep the fitted graph's result, given each part's columns."""
+        self._remembered = graph, self._join(graph, blocks)
+
+    def _own(self, part: Part) -> State:
+        prefix = part.prefix
+        return {
+            key.removeprefix(prefix): array for key, array in self.state.items() if key.startswith(prefix)
+        }
+
+    def _check(self, graph: Graph, known: np.ndarray | None) -> None:
+        node_count, *widths = self.state["sizes"].tolist()
+        given_count, *given = _sizes(graph)
+        if given != widths:
+            raise SaneError(
+                f"The model was trained on {widths[0]} dense and {widths[1]} sparse feature columns, but "
+                f"this graph has {given[0]} and {given[1]}.\nGive it a graph with the same columns."
+            )
+        bound = [part.choice.name for part in self._parts if part.block.transductive]
+        if bound and known is None and given_count != node_count:
+            raise SaneError(
+                f"The input {bound[0]} belongs to a graph of {node_count:,} nodes, but this one has "
+                f"{given_count:,}.\nGive node ids so that the two can be matched, or train on this graph."
+            )
+
+    def _join(self, graph: Graph, blocks: Sequence[np.ndarray]) -> tuple[Features, np.ndarray]:
+        def side_by_side(late: bool) -> np.ndarray:
+            chosen = [each for part, each in zip(self._parts, blocks, strict=True) if part.block.late == late]
+            if len(chosen) == 1:
+                return chosen[0]
+            return np.hstack([np.empty((graph.node_count, 0)), *chosen], dtype=np.float32)
+
+        features = Features(side_by_side(late=False), graph.features.indicators)
+        if not features.width:
+            features = Features(np.ones((graph.node_count, 1), dtype=np.float32), features.indicators)
+        return features, side_by_side(late=True)
+
+
+class InputPipeline:
+    """Fits scalings and inputs to one problem. Each is computed once, however many threads ask for it."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._fitted: dict[tuple[str, str], tuple[State, np.ndarray]] = {}
+        self._locks: dict[tuple[str, str], Lock] = {}
+
+    def fit(self, scaling: Choice, inputs: Sequence[Choice]) -> FittedInputs:
+        graph = self._problem.graph
+        state, blocks = {"sizes": np.array(_sizes(graph))}, []
+        for part in parts_of(scaling, inputs):
+            own, columns = self._fit_once(part)
+            state |= {part.prefix + key: np.ascontiguousarray(array) for key, array in own.items()}
+            blocks.append(columns)
+        fitted = FittedInputs(scaling, inputs, state)
+        fitted.remember(graph, blocks)
+        return fitted
+
+    def cost(self, scaling: Choice, inputs: Sequence[Choice]) -> float:
+        """Rough one-core seconds that `fit` still needs, from counted sizes."""
+        pending = {part.key: part.block for part in parts_of(scaling, inputs) if part.key not in self._fitted}
+        return float(sum(block.cost(self._problem) for block in pending.values()))
+
+    def widths(self, scaling: Choice, inputs: Sequence[Choice]) -> tuple[int, int]:
+        """The widths of the numbers and of the late block that `apply` will return."""
+        blocks = [part.block for part in parts_of(scaling, inputs)]
+        numbers = sum(block.column_count(self._problem) for block in blocks if not block.late)
+        late = sum(block.column_count(self._problem) for block in blocks if block.late)
+        return (numbers if numbers or self._problem.graph.features.width else 1), late
+
+    def _fit_once(self, part: Part) -> tuple[State, np.ndarray]:
+        with self._locks.setdefault(part.key, Lock()):
+            if part.key not in self._fitted:
+                self._fitted[part.key] = part.block.fit(self._problem)
+            return self._fitted[part.key]
+
+
+def _sizes(graph: Graph) -> list[int]:
+    return [graph.node_count, graph.features.numbers.shape[1], graph.features.indicators.shape[1]]

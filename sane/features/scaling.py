@@ -1,0 +1,108 @@
+"""How the user's numbers are scaled or embedded. Every scaling is fitted on the training rows."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from scipy.special import ndtri
+
+from sane.data.dataset import Problem
+from sane.features.block import Block, State
+from sane.features.columns import SECONDS_PER_CELL, fit_ranks, fit_standard, interpolate, standardise
+from sane.graph.graph import Graph
+from sane.space.registry import SCALINGS
+
+_SECONDS_PER_RANK = 5e-8
+
+
+class _Columnwise(Block):
+    seconds_per_cell: float
+
+    def column_count(self, problem: Problem) -> int:
+        return problem.graph.features.numbers.shape[1]
+
+    def cost(self, problem: Problem) -> float:
+        return self.seconds_per_cell * problem.graph.features.numbers.size
+
+
+@SCALINGS.register("none")
+class Unscaled(_Columnwise):
+    """The numbers as they are."""
+
+    seconds_per_cell = 0.0
+
+    def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
+        return {}, problem.graph.features.numbers
+
+    def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
+        return graph.features.numbers
+
+
+@SCALINGS.register("standard")
+class Standard(_Columnwise):
+    """Zero mean and unit variance."""
+
+    seconds_per_cell = SECONDS_PER_CELL
+
+    def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
+        return fit_standard(problem.graph.features.numbers, problem.train.rows)
+
+    def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
+        return standardise(state, graph.features.numbers)
+
+
+@SCALINGS.register("quantile")
+class Quantile(_Columnwise):
+    """Ranks, mapped to a normal distribution: for heavy tails."""
+
+    seconds_per_cell = _SECONDS_PER_RANK + SECONDS_PER_CELL
+
+    def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
+        numbers, rows = problem.graph.features.numbers, problem.train.rows
+        state = fit_ranks(numbers[rows])
+        state["levels"] = ndtri(state["levels"])
+        standard, columns = fit_standard(interpolate(state, numbers), rows)
+        return state | standard, columns
+
+    def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
+        return standardise(state, interpolate(state, graph.features.numbers))
+
+
+@SCALINGS.register("bins")
+@dataclass(frozen=True, kw_only=True)
+class Bins(Block):
+    """A piecewise-linear embedding: one ramp for each quantile bin, clip(rank·bins − j, 0, 1).
+
+    The ramps rise with the rank rather than the value, so that a heavy tail cannot flatten the last one.
+    Columns get fewer bins, down to one, where all of them together would pass `max_width`.
+    """
+
+    bins: Annotated[int, Field(ge=2, le=64)] = 8
+    max_width: Annotated[int, Field(ge=1, le=4096)] = 256
+
+    def column_count(self, problem: Problem) -> int:
+        return problem.graph.features.numbers.shape[1] * self._bins_each(problem)
+
+    def cost(self, problem: Problem) -> float:
+        cells = problem.graph.features.numbers.size
+        return cells * (_SECONDS_PER_RANK + SECONDS_PER_CELL * self._bins_each(problem))
+
+    def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
+        numbers, rows = problem.graph.features.numbers, problem.train.rows
+        state = fit_ranks(numbers[rows]) | {"starts": np.arange(self._bins_each(problem), dtype=np.float32)}
+        standard, columns = fit_standard(self._ramps(state, numbers), rows)
+        return state | standard, columns
+
+    def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
+        return standardise(state, self._ramps(state, graph.features.numbers))
+
+    def _bins_each(self, problem: Problem) -> int:
+        affordable = self.max_width // max(problem.graph.features.numbers.shape[1], 1)
+        return max(1, min(self.bins, affordable))
+
+    @staticmethod
+    def _ramps(state: State, numbers: np.ndarray) -> np.ndarray:
+        starts = state["starts"]
+        ramps = interpolate(state, numbers)[:, :, None] * len(starts) - starts
+        return ramps.clip(0, 1).reshape(len(numbers), numbers.shape[1] * len(starts))
