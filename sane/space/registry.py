@@ -46,6 +46,8 @@ class Registry:
 
 AGGREGATORS = Registry("aggregator", "sane.nn.aggregators")
 LAYER_AGGREGATORS = Registry("layer aggregator", "sane.nn.layer_aggregators")
+ACTIVATIONS = Registry("activation", "sane.nn.pointwise")
+NORMS = Registry("norm", "sane.nn.pointwise")
 SAMPLERS = Registry("sampler", "sane.sampling.full")
 SCALINGS = Registry("scaling", "sane.features.scaling")
 INPUTS = Registry("input", "sane.features.inputs")

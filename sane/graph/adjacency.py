@@ -1,0 +1,155 @@
+"""The one sparse structure that every aggregator runs on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from sane.errors import SaneError
+from sane.graph.graph import canonical_links
+
+
+@dataclass(frozen=True, eq=False)
+class Adjacency:
+    """A CSR block of receivers × senders, in which receiver i is also sender i.
+
+    Edges are numbered in row order. Derived blocks are cached, so asking for one in every forward pass is free.
+    """
+
+    offsets: Tensor  # int64 [receivers + 1]: receiver v's edges are offsets[v]:offsets[v + 1]
+    senders: Tensor  # int32 [edges]
+    weights: Tensor  # [edges], positive
+    degrees: Tensor  # [senders]: the total weight that each receives in the whole graph
+    weighted: bool = False  # False: every weight is 1
+    _same_pattern: "Adjacency | None" = None  # shares the work of transposing
+
+    @classmethod
+    def from_matrix(
+        cls, matrix: sparse.csr_array, device: torch.device, degrees: np.ndarray | None = None
+    ) -> "Adjacency":
+        """`degrees` default to the row sums, padded or cut to the number of senders."""
+        if degrees is None:
+            degrees = np.resize(matrix.sum(axis=1), matrix.shape[1]).astype(matrix.dtype)
+        return cls(
+            torch.as_tensor(matrix.indptr, dtype=torch.int64, device=device),
+            torch.as_tensor(matrix.indices, dtype=torch.int32, device=device),
+            torch.as_tensor(matrix.data, device=device),
+            torch.as_tensor(degrees, device=device),
+            weighted=bool((matrix.data != 1).any()),
+        )
+
+    @classmethod
+    def from_edge_index(
+        cls,
+        edge_index: Tensor,
+        node_count: int,
+        weights: Tensor | None = None,
+        dtype: torch.dtype = torch.float32,
+    ) -> "Adjacency":
+        """From PyG's [2, edges] of senders and receivers, keeping directions; see `canonical_links`."""
+        if edge_index.ndim != 2 or len(edge_index) != 2 or edge_index.is_floating_point():
+            raise SaneError(f"edge_index must be integers of shape [2, edges], not {list(edge_index.shape)}.")
+        senders, receivers = pairs = edge_index.numpy(force=True)
+        if pairs.size and not 0 <= pairs.min() <= pairs.max() < node_count:
+            raise SaneError(
+                f"edge_index names nodes {pairs.min()} to {pairs.max()}, but x has {node_count} rows."
+            )
+        if weights is not None and (weights.shape != senders.shape or not bool((weights >= 0).all())):
+            raise SaneError("edge_weight must hold one number, zero or more, for each column of edge_index.")
+        values = None if weights is None else weights.numpy(force=True)
+        links = canonical_links(senders, receivers, node_count, values, directed=True)
+        return cls.from_matrix(
+            links.astype(np.float64 if dtype == torch.float64 else np.float32), edge_index.device
+        )
+
+    @property
+    def receiver_count(self) -> int:
+        return self.offsets.shape[0] - 1
+
+    @property
+    def sender_count(self) -> int:
+        return self.degrees.shape[0]
+
+    @property
+    def edge_count(self) -> int:
+        return self.senders.shape[0]
+
+    @property
+    def receivers(self) -> Tensor:
+        """int64 [edges]: each edge's receiver."""
+        return torch.repeat_interleave(self.offsets.diff(), output_size=self.edge_count)
+
+    def own(self, x: Tensor) -> Tensor:
+        """The receivers' rows of a matrix that has a row for each sender."""
+        return x if x.shape[0] == self.receiver_count else x[: self.receiver_count]
+
+    def first(self, receivers: int, senders: int) -> "Adjacency":
+        """The top left corner, which must hold all the edges of its receivers. Nothing is copied."""
+        if (receivers, senders) == (self.receiver_count, self.sender_count):
+            return self
+        edges = int(self.offsets[receivers])
+        return Adjacency(
+            self.offsets[: receivers + 1],
+            self.senders[:edges],
+            self.weights[:edges],
+            self.degrees[:senders],
+            self.weighted,
+        )
+
+    def reweighted(self, weights: Tensor) -> "Adjacency":
+        return replace(self, weights=weights, weighted=True, _same_pattern=self._same_pattern or self)
+
+    @cached_property
+    def with_loops(self) -> "Adjacency":
+        """A + I."""
+        loops = torch.arange(self.receiver_count, device=self.offsets.device)
+        offsets = self.offsets + torch.arange(self.receiver_count + 1, device=loops.device)
+        is_edge = torch.ones(self.edge_count + len(loops), dtype=torch.bool, device=loops.device)
+        is_edge[offsets[:-1]] = False
+        senders = self.senders.new_empty(len(is_edge)).masked_scatter_(is_edge, self.senders)
+        senders[offsets[:-1]] = loops.int()
+        weights = self.weights.new_ones(len(is_edge)).masked_scatter_(is_edge, self.weights)
+        return Adjacency(offsets, senders, weights, self.degrees + 1, self.weighted)
+
+    @cached_property
+    def row_normalised(self) -> "Adjacency":
+        """D⁻¹·A."""
+        return self.reweighted(self.weights / self.degrees[self.receivers])
+
+    @cached_property
+    def symmetrically_normalised(self) -> "Adjacency":
+        """D^-½·A·D^-½, where a sender that receives nothing sends nothing."""
+        scale = self.degrees.rsqrt().nan_to_num(posinf=0)
+        return self.reweighted(self.weights * scale[self.receivers] * scale[self.senders])
+
+    @cached_property
+    def log_weights(self) -> Tensor:
+        return self.weights.log()[:, None]
+
+    @cached_property
+    def transposed_pattern(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The edges grouped by sender: offsets, receivers, and each one's number in this block."""
+        if self._same_pattern is not None:
+            return self._same_pattern.transposed_pattern
+        numbers = np.arange(self.edge_count, dtype=np.int32)
+        pattern = (numbers, self.senders.cpu().numpy(), self.offsets.cpu().numpy())
+        by_sender = sparse.csr_array(pattern, shape=(self.receiver_count, self.sender_count)).tocsc()
+        device = self.offsets.device
+        return (
+            torch.as_tensor(by_sender.indptr, dtype=torch.int64, device=device),
+            torch.as_tensor(by_sender.indices, dtype=torch.int32, device=device),
+            torch.as_tensor(by_sender.data, device=device),
+        )
+
+    @cached_property
+    def transposed_weights(self) -> Tensor:
+        return self.weights.index_select(0, self.transposed_pattern[2]) if self.weighted else self.weights
+
+    @cached_property
+    def transposed_places(self) -> Tensor:
+        """For the edges grouped by sender, each one's place among its receiver's edges."""
+        _, receivers, edges = self.transposed_pattern
+        return (edges - self.offsets[receivers]).float()

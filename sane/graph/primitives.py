@@ -1,0 +1,127 @@
+"""The differentiable operations that aggregators are written in.
+
+`x` and `sending` have a row for each sender of the adjacency, `receiving` a row for each receiver, and scores a
+row for each edge and a column for each head. Channel c belongs to head c mod heads. Below, v receives and u sends.
+Float32 on a CPU runs `tuned`; every other device and precision runs `portable`.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sane.graph import portable, tuned
+from sane.graph.adjacency import Adjacency
+from sane.graph.lanes import HEAD_COUNTS, LANES
+from sane.graph.portable import sum_messages
+
+__all__ = [
+    "Adjacency",
+    "additive_scores",
+    "attend",
+    "dot_scores",
+    "largest",
+    "linear",
+    "rectify_and_drop",
+    "sum_messages",
+    "tanh_scores",
+    "weighted_sum",
+]
+
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith(
+    "AVX"
+)
+_ONEDNN_WORK = 4_000_000  # multiply-adds below which its fixed cost outweighs its speed
+
+
+def _is_tuned(x: Tensor, heads: int = 1) -> bool:
+    return x.is_cpu and x.dtype is torch.float32 and heads in HEAD_COUNTS
+
+
+def _padded(x: Tensor, multiple: int = LANES) -> Tensor:
+    missing = -x.shape[1] % multiple
+    return F.pad(x, (0, missing)) if missing else x
+
+
+def _cut(out: Tensor, like: Tensor) -> Tensor:
+    return out if out.shape[1] == like.shape[1] else out[:, : like.shape[1]]
+
+
+def _expect(name: str, x: Tensor, rows: int, columns: int | None = None) -> None:
+    """The kernels do not check bounds, so a plugin's wrong shape must stop here."""
+    if x.ndim != 2 or x.shape[0] != rows or columns not in (None, x.shape[1]):
+        raise ValueError(f"{name} must have shape [{rows}, {columns or 'channels'}], not {list(x.shape)}")
+
+
+def _expect_ends(adjacency: Adjacency, receiving: Tensor, sending: Tensor) -> None:
+    _expect("sending", sending, adjacency.sender_count)
+    _expect("receiving", receiving, adjacency.receiver_count, sending.shape[1])
+
+
+def weighted_sum(adjacency: Adjacency, x: Tensor) -> Tensor:
+    """Σ_u weight_vu·x_u. The adjacency's weights are constants."""
+    _expect("x", x, adjacency.sender_count)
+    if _is_tuned(x):
+        return _cut(tuned.WeightedSum.apply(adjacency, _padded(x)), x)
+    return portable.weighted_sum(adjacency, x)
+
+
+def largest(adjacency: Adjacency, x: Tensor) -> Tensor:
+    """max_u x_u in each channel, whatever the weights; 0 where v has no senders."""
+    _expect("x", x, adjacency.sender_count)
+    if _is_tuned(x):
+        return _cut(tuned.Largest.apply(adjacency, _padded(x, 2 * LANES), x.requires_grad), x)
+    return portable.largest(adjacency, x)
+
+
+def additive_scores(adjacency: Adjacency, receiving: Tensor, sending: Tensor, slope: float = 0.2) -> Tensor:
+    """LeakyReLU(receiving_v + sending_u), from one number a head at each end."""
+    _expect_ends(adjacency, receiving, sending)
+    body = tuned.AdditiveScores.apply if _is_tuned(sending, sending.shape[1]) else portable.additive_scores
+    return body(adjacency, receiving, sending, float(slope))
+
+
+def dot_scores(adjacency: Adjacency, receiving: Tensor, sending: Tensor, heads: int) -> Tensor:
+    """Σ receiving_v ⊙ sending_u over each head's channels."""
+    _expect_ends(adjacency, receiving, sending)
+    if _is_tuned(sending, heads):
+        return tuned.DotScores.apply(adjacency, _padded(receiving), _padded(sending), heads)
+    return portable.dot_scores(adjacency, receiving, sending, heads)
+
+
+def tanh_scores(adjacency: Adjacency, receiving: Tensor, sending: Tensor, mix: Tensor, heads: int) -> Tensor:
+    """Σ mix ⊙ tanh(receiving_v + sending_u) over each head's channels; `mix` is [1, channels]."""
+    _expect_ends(adjacency, receiving, sending)
+    _expect("mix", mix, 1, sending.shape[1])
+    if _is_tuned(sending, heads):
+        return tuned.TanhScores.apply(adjacency, _padded(receiving), _padded(sending), _padded(mix), heads)
+    return portable.tanh_scores(adjacency, receiving, sending, mix, heads)
+
+
+def attend(adjacency: Adjacency, scores: Tensor, x: Tensor) -> Tensor:
+    """Σ_u softmax_u(score_vu + log weight_vu)·x_u, head by head; 0 where v has no senders."""
+    _expect("x", x, adjacency.sender_count)
+    _expect("scores", scores, adjacency.edge_count)
+    if adjacency.weighted:
+        scores = scores + adjacency.log_weights
+    if _is_tuned(x, scores.shape[1]):
+        return _cut(tuned.Attend.apply(adjacency, scores, _padded(x)), x)
+    return portable.attend(adjacency, scores, x)
+
+
+def rectify_and_drop(
+    x: Tensor, *, slope: float = 1.0, rate: float = 0.0, seed: int = 0, residual: Tensor | None = None
+) -> Tensor:
+    """dropout(LeakyReLU(x)) + residual in one pass. Slope 0 is ReLU and 1 the identity; `seed` fixes the mask."""
+    if slope == 1 and not rate and residual is None:
+        return x
+    if residual is not None:
+        _expect("residual", residual, *x.shape)
+    body = tuned.RectifyAndDrop.apply if _is_tuned(x) else portable.rectify_and_drop
+    return body(x, residual, float(slope), float(rate), seed)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x·weightᵀ + bias."""
+    if _HAS_ONEDNN and _is_tuned(x) and x.shape[0] * weight.numel() >= _ONEDNN_WORK and x.ndim == 2:
+        return tuned.Linear.apply(x, weight, bias)
+    return F.linear(x, weight, bias)

@@ -1,0 +1,225 @@
+"""The primitives for float32 on a CPU: each ties `kernels` into autograd. `primitives` documents them."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd import Function
+from torch.autograd.function import once_differentiable
+
+from sane.graph import kernels
+from sane.graph.adjacency import Adjacency
+from sane.graph.compiling import Kernel
+
+_SAME_ORDER = np.empty(0, dtype=np.int32)
+_NO_ROWS = np.empty((0, 0), dtype=np.float32)
+_NO_VALUES = np.empty(0, dtype=np.float32)
+
+
+def _run(kernel: Kernel, work: int, *arguments: Any) -> None:
+    arrays = [
+        value.contiguous().numpy(force=True) if isinstance(value, Tensor) else value for value in arguments
+    ]
+    kernel(torch.get_num_threads(), work, *arrays)
+
+
+def _sum_to_receivers(adjacency: Adjacency, weights: Tensor, x: Tensor) -> Tensor:
+    out = x.new_empty(adjacency.receiver_count, x.shape[1])
+    work = adjacency.edge_count * x.shape[1]
+    _run(kernels.weighted_sum, work, adjacency.offsets, adjacency.senders, _SAME_ORDER, weights, x, out)
+    return out
+
+
+def _sum_to_senders(adjacency: Adjacency, weights: Tensor, x: Tensor) -> Tensor:
+    out = x.new_empty(adjacency.sender_count, x.shape[1])
+    _run(
+        kernels.weighted_sum,
+        adjacency.edge_count * x.shape[1],
+        *adjacency.transposed_pattern,
+        weights,
+        x,
+        out,
+    )
+    return out
+
+
+def _dots(adjacency: Adjacency, receiving: Tensor, sending: Tensor, heads: int) -> Tensor:
+    out = sending.new_empty(adjacency.edge_count, heads)
+    work = adjacency.edge_count * sending.shape[1]
+    _run(kernels.dot_scores, work, adjacency.offsets, adjacency.senders, receiving, sending, out)
+    return out
+
+
+class WeightedSum(Function):
+    @staticmethod
+    def forward(context: Any, adjacency: Adjacency, x: Tensor) -> Tensor:
+        context.adjacency = adjacency
+        return _sum_to_receivers(adjacency, adjacency.weights.view(-1, 1), x)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        adjacency = context.adjacency
+        offsets, receivers, _ = adjacency.transposed_pattern
+        out = gradient.new_empty(adjacency.sender_count, gradient.shape[1])
+        weights, work = adjacency.transposed_weights.view(-1, 1), adjacency.edge_count * gradient.shape[1]
+        _run(kernels.weighted_sum, work, offsets, receivers, _SAME_ORDER, weights, gradient, out)
+        return None, out
+
+
+class Largest(Function):
+    @staticmethod
+    def forward(context: Any, adjacency: Adjacency, x: Tensor, differentiable: bool) -> Tensor:
+        out = x.new_empty(adjacency.receiver_count, x.shape[1])
+        context.adjacency, context.winners = adjacency, torch.empty_like(out) if differentiable else _NO_ROWS
+        work = adjacency.edge_count * x.shape[1]
+        _run(kernels.largest, work, adjacency.offsets, adjacency.senders, x, out, context.winners)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
+        adjacency = context.adjacency
+        offsets, receivers, _ = adjacency.transposed_pattern
+        out = gradient.new_empty(adjacency.sender_count, gradient.shape[1])
+        places, work = adjacency.transposed_places, adjacency.edge_count * gradient.shape[1]
+        _run(kernels.largest_gradient, work, offsets, receivers, places, context.winners, gradient, out)
+        return None, out, None
+
+
+class AdditiveScores(Function):
+    @staticmethod
+    def forward(
+        context: Any, adjacency: Adjacency, receiving: Tensor, sending: Tensor, slope: float
+    ) -> Tensor:
+        context.adjacency, context.slope = adjacency, slope
+        context.save_for_backward(receiving, sending)
+        out = sending.new_empty(adjacency.edge_count, sending.shape[1])
+        pattern = adjacency.offsets, adjacency.senders
+        _run(kernels.additive_scores, 16 * adjacency.edge_count, *pattern, receiving, sending, slope, out)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor, None]:
+        adjacency, (receiving, sending) = context.adjacency, context.saved_tensors
+
+        def of(pattern: tuple[Any, ...], own: Tensor, other: Tensor) -> Tensor:
+            out, work = own.new_empty(own.shape), 16 * adjacency.edge_count
+            _run(kernels.additive_gradient, work, *pattern, own, other, context.slope, gradient, out)
+            return out
+
+        by_receiver = adjacency.offsets, adjacency.senders, _SAME_ORDER
+        return (
+            None,
+            of(by_receiver, receiving, sending),
+            of(adjacency.transposed_pattern, sending, receiving),
+            None,
+        )
+
+
+class DotScores(Function):
+    @staticmethod
+    def forward(context: Any, adjacency: Adjacency, receiving: Tensor, sending: Tensor, heads: int) -> Tensor:
+        context.adjacency = adjacency
+        context.save_for_backward(receiving, sending)
+        return _dots(adjacency, receiving, sending, heads)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor, None]:
+        adjacency, (receiving, sending) = context.adjacency, context.saved_tensors
+        of_receiving = _sum_to_receivers(adjacency, gradient, sending)
+        return None, of_receiving, _sum_to_senders(adjacency, gradient, receiving), None
+
+
+class TanhScores(Function):
+    @staticmethod
+    def forward(
+        context: Any, adjacency: Adjacency, receiving: Tensor, sending: Tensor, mix: Tensor, heads: int
+    ) -> Tensor:
+        context.adjacency = adjacency
+        context.save_for_backward(receiving, sending, mix)
+        out, work = sending.new_empty(adjacency.edge_count, heads), adjacency.edge_count * sending.shape[1]
+        _run(kernels.tanh_scores, work, adjacency.offsets, adjacency.senders, receiving, sending, mix, out)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor, Tensor, None]:
+        adjacency, (receiving, sending, mix) = context.adjacency, context.saved_tensors
+
+        def of(pattern: tuple[Any, ...], own: Tensor, other: Tensor, mix_out: Tensor | np.ndarray) -> Tensor:
+            out, work = own.new_empty(own.shape), adjacency.edge_count * own.shape[1]
+            _run(kernels.tanh_gradient, work, *pattern, own, other, mix, gradient, out, mix_out)
+            return out
+
+        mix_shares = receiving.new_empty(receiving.shape)
+        of_receiving = of((adjacency.offsets, adjacency.senders, _SAME_ORDER), receiving, sending, mix_shares)
+        of_sending = of(adjacency.transposed_pattern, sending, receiving, _NO_ROWS)
+        return None, of_receiving, of_sending, mix_shares.sum(0, keepdim=True), None
+
+
+class Attend(Function):
+    @staticmethod
+    def forward(context: Any, adjacency: Adjacency, scores: Tensor, x: Tensor) -> Tensor:
+        weights = scores.new_empty(scores.shape)
+        _run(kernels.softmax, 16 * adjacency.edge_count, adjacency.offsets, scores, weights)
+        context.adjacency = adjacency
+        context.save_for_backward(weights, x)
+        return _sum_to_receivers(adjacency, weights, x)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor]:
+        adjacency, (weights, x) = context.adjacency, context.saved_tensors
+        of_scores = _dots(adjacency, gradient, x, weights.shape[1])
+        _run(kernels.softmax_gradient, 16 * adjacency.edge_count, adjacency.offsets, weights, of_scores)
+        return None, of_scores, _sum_to_senders(adjacency, weights, gradient)
+
+
+class RectifyAndDrop(Function):
+    @staticmethod
+    def forward(
+        context: Any, x: Tensor, residual: Tensor | None, slope: float, rate: float, seed: int
+    ) -> Tensor:
+        context.settings = slope, rate, seed
+        out, flat = x.new_empty(x.shape), x.reshape(-1)
+        added = _NO_VALUES if residual is None else residual.reshape(-1)
+        _run(kernels.rectify_and_drop, x.numel(), flat, flat, added, slope, rate, seed, out.view(-1))
+        # Without a residual the output has the input's signs, and the next layer keeps it alive anyway.
+        context.save_for_backward(out if residual is None else x)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None, None, None]:
+        out = gradient.new_empty(gradient.shape)
+        signs, flat = context.saved_tensors[0].reshape(-1), gradient.reshape(-1)
+        _run(kernels.rectify_and_drop, out.numel(), signs, flat, _NO_VALUES, *context.settings, out.view(-1))
+        return out, gradient if context.needs_input_grad[1] else None, None, None, None
+
+
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+
+
+class Linear(Function):
+    """Dense products through oneDNN, which is twice as fast as torch's default on AMD and as fast on Intel."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(x, weight)
+        return _product(x, weight.T.contiguous().T, bias)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
+        x, weight = context.saved_tensors
+        wants_x, wants_weight, wants_bias = context.needs_input_grad
+        return (
+            _product(gradient, weight.T) if wants_x else None,
+            gradient.T @ x if wants_weight else None,
+            gradient.sum(0) if wants_bias else None,
+        )

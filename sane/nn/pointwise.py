@@ -1,0 +1,53 @@
+"""Activations and normalisations."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sane.space.registry import ACTIVATIONS, NORMS
+
+
+@dataclass(frozen=True)
+class Activation:
+    """A torch function, or else a slope for negative values, which runs fused with dropout."""
+
+    function: Callable[[Tensor], Tensor] | None = None
+    slope: float = 1.0
+
+
+def _register(name: str, activation: Activation) -> None:
+    ACTIVATIONS.register(name)(lambda: activation)
+
+
+_register("relu", Activation(slope=0.0))
+_register("leaky_relu", Activation(slope=0.01))
+_register("identity", Activation())
+_register("elu", Activation(F.elu))
+_register("gelu", Activation(F.gelu))
+_register("tanh", Activation(torch.tanh))
+_register("sigmoid", Activation(torch.sigmoid))
+_register("softplus", Activation(F.softplus))
+_register("relu6", Activation(F.relu6))
+
+
+@NORMS.register("none")
+def no_norm(width: int) -> nn.Module:
+    return nn.Identity()
+
+
+@NORMS.register("layer")
+def layer_norm(width: int) -> nn.Module:
+    return nn.LayerNorm(width)
+
+
+@NORMS.register("batch")
+class BatchNorm(nn.BatchNorm1d):
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        has_statistics = self.training and len(x) > 1
+        return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, has_statistics)

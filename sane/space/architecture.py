@@ -1,0 +1,125 @@
+"""One network and how to train it: the JSON that a search exports."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    field_serializer,
+    field_validator,
+)
+
+from sane.errors import SaneError
+from sane.space import registry
+from sane.space.choice import Choice, registered_in
+from sane.space.files import explain, read_document
+from sane.storage.atomic import write_json
+
+FORMAT = 1
+MAX_DEPTH = 64
+
+Width = Annotated[int, Field(strict=True, ge=1, le=8192)]
+Heads = Annotated[int, Field(strict=True, ge=1, le=64)]
+Rate = Annotated[float, Field(strict=True, ge=0, lt=1)]
+Activation = Annotated[Choice, registered_in(registry.ACTIVATIONS)]
+Norm = Annotated[Choice, registered_in(registry.NORMS)]
+Directions = Literal["incoming", "both"]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Layer(_Strict):
+    """A setting left as None is the network's."""
+
+    aggregator: Annotated[Choice, registered_in(registry.AGGREGATORS)]
+    skip: StrictBool = True  # whether the output reaches the layer aggregator
+    width: Width | None = None
+    heads: Heads | None = None
+    activation: Activation | None = None
+    dropout: Rate | None = None
+    residual: StrictBool | None = None
+    norm: Norm | None = None
+    separate_self: StrictBool | None = None
+    directions: Directions | None = None
+
+
+class Training(_Strict):
+    learning_rate: Annotated[float, Field(strict=True, gt=0)] = 0.005
+    weight_decay: Annotated[float, Field(strict=True, ge=0)] = 0.0005
+
+
+class Architecture(_Strict):
+    """Immutable and hashable. docs/spaces.md describes every key."""
+
+    format: int = Field(strict=True)
+    layers: tuple[Layer, ...] = Field(min_length=1, max_length=MAX_DEPTH)
+    layer_aggregator: Annotated[Choice, registered_in(registry.LAYER_AGGREGATORS)] = Choice(name="concat")
+    width: Width = 64
+    heads: Heads = 8
+    activation: Activation = Choice(name="relu")
+    dropout: Rate = 0.5
+    input_dropout: Rate = 0.0
+    residual: StrictBool = False
+    norm: Norm = Choice(name="none")
+    separate_self: StrictBool = False
+    directions: Directions = "incoming"
+    scaling: Annotated[Choice, registered_in(registry.SCALINGS)] = Choice(name="none")
+    inputs: tuple[Annotated[Choice, registered_in(registry.INPUTS)], ...] = Field((), max_length=16)
+    sampler: Annotated[Choice, registered_in(registry.SAMPLERS)] = Choice(name="full")
+    training: Training = Training()
+
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, number: int) -> int:
+        if number != FORMAT:
+            raise SaneError(f"This version of sane reads format {FORMAT}, not {number}. Upgrade sane.")
+        return number
+
+    @field_validator("layers")
+    @classmethod
+    def _some_layer_is_read(cls, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
+        if not any(layer.skip for layer in layers):
+            raise SaneError('No layer reaches the output. Set "skip": true on at least one.')
+        return layers
+
+    @field_serializer("sampler")
+    def _sampler_as_object(self, sampler: Choice) -> dict[str, Any]:
+        return {"name": sampler.name, **sampler.options}
+
+    @classmethod
+    def from_dict(cls, value: object, source: str = "The architecture") -> Self:
+        try:
+            return cls.model_validate(value)
+        except ValidationError as error:
+            raise SaneError(f"{source} is not valid.\n{explain(error, KEYS)}") from None
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return cls.from_dict(read_document(Path(path), "architecture file", json.loads), str(path))
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def save(self, path: str | Path) -> None:
+        write_json(Path(path), self.to_dict())
+
+    def replace(self, **changes: Any) -> Self:
+        return self.from_dict(self.to_dict() | changes)
+
+    def live_layers(self) -> list[dict[str, Any]]:
+        """All the settings of each layer that affects the output: those up to the last one that is read."""
+        last = max(index for index, layer in enumerate(self.layers) if layer.skip)
+        return [
+            {key: getattr(self, key) if value is None else value for key, value in layer}
+            for layer in self.layers[: last + 1]
+        ]
+
+
+KEYS = [*Architecture.model_fields, "aggregator", "skip", *Training.model_fields]

@@ -1,0 +1,261 @@
+"""A search space: named decisions, read from TOML, that together make an architecture."""
+
+import math
+import random
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from sane.errors import SaneError, unknown_name
+from sane.space.architecture import FORMAT, KEYS, MAX_DEPTH, Architecture, Layer, Training
+from sane.space.files import explain, read_document
+
+MAX_EXTENDS = 16
+
+
+@dataclass(frozen=True)
+class Range:
+    """Every number from `low` to `high`: whole numbers if both are."""
+
+    low: float
+    high: float
+    log: bool = False
+
+    @property
+    def whole(self) -> bool:
+        return isinstance(self.low, int) and isinstance(self.high, int)
+
+    def nearest(self, value: float) -> float:
+        value = round(value) if self.whole else float(f"{value:.3g}")
+        return min(max(value, self.low), self.high)
+
+
+Domain = list[Any] | Range
+Decisions = dict[str, Any]  # for instance {"depth": 2, "layers.0.aggregator": "gcn", "width": 64, …}
+Chooser = Callable[[str, Domain], Any]
+
+_DEFAULTS: Decisions = {
+    "depth": 3,
+    "aggregator": "gcn",
+    "skip": True,
+    **{
+        key: getattr(field.default, "name", field.default)
+        for key, field in Architecture.model_fields.items()
+        if key not in ("format", "layers", "inputs", "training")
+    },
+    **{f"training.{key}": value for key, value in Training()},
+}
+
+
+def draw(domain: Domain, rng: random.Random) -> Any:
+    if isinstance(domain, list):
+        return rng.choice(domain)
+    if domain.log:
+        return domain.nearest(math.exp(rng.uniform(math.log(domain.low), math.log(domain.high))))
+    if domain.whole:
+        return rng.randint(int(domain.low), int(domain.high))
+    return domain.nearest(rng.uniform(domain.low, domain.high))
+
+
+def name_of(value: Any) -> Any:
+    return value["name"] if isinstance(value, dict) else value
+
+
+def nearest(domain: Domain, wish: Any) -> Any:
+    """The value closest to `wish`; the first one where nothing is close."""
+    if isinstance(domain, Range):
+        return domain.nearest((domain.low + domain.high) / 2 if wish is None else wish)
+    if wish in domain:
+        return domain[domain.index(wish)]
+    if all(isinstance(value, int | float) for value in [wish, *domain]):
+        return min(domain, key=lambda value: abs(value - wish))
+    return next((value for value in domain if name_of(value) == name_of(wish)), domain[0])
+
+
+@dataclass(frozen=True)
+class Space:
+    """`aggregator`, `skip` and `layer_aggregator` can be mixed in a supernet; trials decide the rest."""
+
+    name: str
+    domains: Mapping[str, Domain]
+    inputs: tuple[Any, ...] = ()  # each is taken or left
+    description: str = ""
+
+    def build(self, choose: Chooser) -> tuple[Architecture, Decisions]:
+        """Ask `choose` for each decision that arises. Options arise only when their choice is taken."""
+        decisions: Decisions = {}
+
+        def decide(name: str, domain: Domain) -> Any:
+            decisions[name] = value = choose(name, domain)
+            return with_options(name, value)
+
+        def with_options(name: str, value: Any) -> Any:
+            if not isinstance(value, dict):
+                return value
+            return {
+                key: decide(f"{name}.{value['name']}.{key}", option)
+                if isinstance(option, list | Range)
+                else option
+                for key, option in value.items()
+            }
+
+        layers = [
+            {key: decide(f"layers.{index}.{key}", self.domains[key]) for key in ("aggregator", "skip")}
+            for index in range(decide("depth", self.domains["depth"]))
+        ]
+        if not any(layer["skip"] for layer in layers):
+            layers[-1]["skip"] = decisions[f"layers.{len(layers) - 1}.skip"] = True
+        settings = {key: decide(key, domain) for key, domain in self.domains.items() if key not in _PER_LAYER}
+        settings["inputs"] = [
+            with_options("inputs", entry)
+            for entry in self.inputs
+            if decide(f"inputs.{name_of(entry)}", [False, True])
+        ]
+        return Architecture.from_dict(_document(layers, settings)), decisions
+
+    def sample(self, rng: random.Random) -> tuple[Architecture, Decisions]:
+        return self.build(lambda _, domain: draw(domain, rng))
+
+    def closest(self, wishes: Decisions) -> tuple[Architecture, Decisions]:
+        """The member most like `wishes`, in which a bare `aggregator` or `skip` speaks for every layer."""
+        wishes = _DEFAULTS | wishes
+
+        def choose(name: str, domain: Domain) -> Any:
+            general = name.split(".", 2)[2] if name.startswith("layers.") else name
+            return nearest(domain, wishes.get(name, wishes.get(general)))
+
+        return self.build(choose)
+
+    def fixing(self, wishes: Decisions) -> "Space":
+        """This space with some decisions narrowed to the one value nearest a wish."""
+        fixed = {key: [nearest(self.domains[key], wish)] for key, wish in wishes.items()}
+        return replace(self, domains={**self.domains, **fixed})
+
+
+_PER_LAYER = ("depth", "aggregator", "skip")
+
+
+def _document(layers: list[dict[str, Any]], settings: Decisions) -> dict[str, Any]:
+    training = {
+        key.removeprefix("training."): value for key, value in settings.items() if key.startswith("training.")
+    }
+    network = {key: value for key, value in settings.items() if not key.startswith("training.")}
+    return {"format": FORMAT, "layers": layers, **network, "training": training}
+
+
+def builtin_spaces() -> dict[str, Path]:
+    package = Path(__file__).parents[1]
+    # The wheel holds the folder inside the package; a checkout holds it beside the package.
+    folder = (
+        package / "search_spaces"
+        if (package / "search_spaces").is_dir()
+        else package.parent / "search_spaces"
+    )
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def load_space(source: "str | Path | Space") -> Space:
+    """A built-in space by name, or a TOML file."""
+    return source if isinstance(source, Space) else _load(_locate(str(source), Path()), ())
+
+
+def _locate(source: str, folder: Path) -> Path:
+    builtin = builtin_spaces()
+    if source.casefold() in builtin:
+        return builtin[source.casefold()]
+    if Path(source).suffix or (folder / source).is_file():
+        return folder / source
+    raise SaneError(f"{unknown_name('space', source, builtin)}\nOr give the path of a TOML file.")
+
+
+def _load(path: Path, children: tuple[Path, ...]) -> Space:
+    if path.resolve() in children or len(children) > MAX_EXTENDS:
+        raise SaneError(f"{path} extends itself, or lies over {MAX_EXTENDS} files deep. Mend its `extends`.")
+    table = read_document(path, "space file", tomllib.loads)
+    description = str(table.pop("description", ""))
+    if "extends" in table:
+        base = _load(_locate(str(table.pop("extends")), path.parent), (*children, path.resolve()))
+    else:
+        base = Space("", {key: [value] for key, value in _DEFAULTS.items()})
+    if isinstance(table.get("training"), dict):
+        table |= {f"training.{key}": value for key, value in table.pop("training").items()}
+    domains = {}
+    for key, value in table.items():
+        try:
+            domains[key] = _checked_domain(key, value)
+        except SaneError as error:
+            raise SaneError(f"{path} is not a valid space.\n{key}: {error}") from None
+    inputs = domains.pop("inputs", base.inputs)
+    assert not isinstance(inputs, Range)
+    return Space(path.stem, {**base.domains, **domains}, tuple(inputs), description)
+
+
+def _checked_domain(key: str, written: Any) -> Domain:
+    if key not in (*_DEFAULTS, "inputs"):
+        raise unknown_name("key", key, [*_DEFAULTS, "inputs", "extends", "description"])
+    if key == "inputs" and written == []:
+        return []
+    domain = _domain(written)
+    for value in _examples(domain):
+        _check_value(key, value)
+    if key == "skip" and domain == [False]:
+        raise SaneError("No layer could reach the output. Add true.")
+    return domain
+
+
+def _domain(written: Any) -> Domain:
+    if isinstance(written, dict) and "name" not in written:
+        return _range(written)
+    if written == []:
+        raise SaneError("The list is empty. Give at least one value.")
+    values = written if isinstance(written, list) else [written]
+    return [_with_option_domains(value) if isinstance(value, dict) else value for value in values]
+
+
+def _with_option_domains(choice: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _domain(option) if isinstance(option, list | dict) else option for key, option in choice.items()
+    }
+
+
+def _range(written: dict[str, Any]) -> Range:
+    low, high, log = written.get("low"), written.get("high"), written.get("log", False)
+    numbers = type(low) in (int, float) and type(high) in (int, float)
+    if not numbers or not isinstance(log, bool) or written.keys() - {"low", "high", "log"}:
+        raise SaneError("Write a range as { low = 0.001, high = 0.1, log = true }, where log is optional.")
+    domain = Range(written["low"], written["high"], log)
+    if not domain.low <= domain.high or (log and domain.low <= 0):
+        raise SaneError("low must not exceed high, and must be above 0 on a log scale.")
+    return domain
+
+
+def _examples(domain: Domain) -> Iterator[Any]:
+    """Values that between them hold every entry, range end and option of the domain."""
+    for value in domain if isinstance(domain, list) else [domain.low, domain.high]:
+        if not isinstance(value, dict):
+            yield value
+            continue
+        options = {
+            key: list(_examples(o)) if isinstance(o, list | Range) else [o] for key, o in value.items()
+        }
+        first = {key: examples[0] for key, examples in options.items()}
+        yield from (first | {key: example} for key, examples in options.items() for example in examples)
+
+
+def _check_value(key: str, value: Any) -> None:
+    try:
+        if key == "depth":
+            if type(value) is not int or not 1 <= value <= MAX_DEPTH:
+                raise SaneError(f"Give whole numbers from 1 to {MAX_DEPTH}, not {value!r}.")
+        elif key in _PER_LAYER:
+            Layer.model_validate({"aggregator": "gcn", key: value})
+        else:
+            Architecture.model_validate(
+                _document([{"aggregator": "gcn"}], {key: [value] if key == "inputs" else value})
+            )
+    except ValidationError as error:
+        raise SaneError(explain(error, KEYS, located=False)) from None

@@ -1,0 +1,52 @@
+"""torch's fused Adam step without its Optimizer class, which takes a second to import and slows small steps."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+
+class Adam:
+    def __init__(
+        self, parameters: Iterable[Tensor], learning_rate: float, weight_decay: float, momentum: float = 0.9
+    ) -> None:
+        self.parameters = list(parameters)
+        self.learning_rate, self.weight_decay, self.momentum = learning_rate, weight_decay, momentum
+        self._moments = [
+            (
+                torch.zeros_like(parameter),
+                torch.zeros_like(parameter),
+                torch.zeros((), device=parameter.device),
+            )
+            for parameter in self.parameters
+        ]
+
+    def descend(self, loss: Tensor) -> None:
+        self.apply(torch.autograd.grad(loss, self.parameters, allow_unused=True))
+
+    @torch.no_grad()
+    def apply(self, gradients: Iterable[Tensor | None]) -> None:
+        """One step. A parameter without a gradient, off a supernet's path, stays as it is."""
+        live = [
+            (parameter, gradient.contiguous(), *moments)
+            for parameter, gradient, moments in zip(self.parameters, gradients, self._moments, strict=True)
+            if gradient is not None
+        ]
+        parameters, dense_gradients, means, squares, steps = map(list, zip(*live, strict=True))
+        adam(
+            parameters,
+            dense_gradients,
+            means,
+            squares,
+            [],
+            steps,
+            fused=True,
+            amsgrad=False,
+            beta1=self.momentum,
+            beta2=0.999,
+            lr=self.learning_rate,
+            weight_decay=self.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
