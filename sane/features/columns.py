@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from sane.features.block import State
 
 LIMIT = 10.0  # in standard deviations: no outlier or unseen value lands further out
-SECONDS_PER_CELL = 1.5e-8  # to fit and apply `standardise`
+SECONDS_PER_CELL = 6e-9  # to fit and apply `standardise`
 _KNOTS = 65
 _MEDIAN_ROWS = 4096
 _CHUNK_CELLS = 1 << 16

@@ -24,7 +24,7 @@ from sane.space.registry import INPUTS
 Width = Annotated[int, Field(ge=1, le=512)]
 Bias = Annotated[float, Field(ge=0.1, le=10)]
 
-_SECONDS_PER_PRODUCT = 4e-10  # one link times one column
+_SECONDS_PER_PRODUCT = 2e-10  # one link times one column
 
 
 def _flag(value: bool) -> np.ndarray:
@@ -39,7 +39,7 @@ class Degree(Block):
         return (1 + problem.graph.directed) * (1 + problem.graph.weighted)
 
     def cost(self, problem: Problem) -> float:
-        return 5e-9 * problem.graph.links.nnz * self.column_count(problem)
+        return 1e-9 * problem.graph.links.nnz * self.column_count(problem)
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
         graph = problem.graph
@@ -127,8 +127,8 @@ class Spectral(_Embedding):
 
     def cost(self, problem: Problem) -> float:
         graph, vectors = problem.graph, self.width + SPARE_VECTORS
-        product = _SECONDS_PER_PRODUCT * graph.links.nnz * (1 + graph.directed) + 4e-9 * graph.node_count
-        orthogonalising = 8e-10 * graph.node_count * vectors
+        product = _SECONDS_PER_PRODUCT * graph.links.nnz * (1 + graph.directed) + 2e-9 * graph.node_count
+        orthogonalising = 4e-10 * graph.node_count * vectors
         return spectral.ROUNDS * vectors * ((spectral.FILTER_DEGREE + 1) * product + orthogonalising)
 
     def embed(self, links: sparse.csr_array) -> np.ndarray:
@@ -148,7 +148,7 @@ class DeepWalk(_Embedding):
 
     def cost(self, problem: Problem) -> float:
         tokens = problem.graph.node_count * self.walks * self.length
-        return tokens * (self.window + 6) * (2e-8 + 3e-10 * self.width)
+        return tokens * (self.window + 6) * (1.5e-8 + 3e-10 * self.width)
 
     def embed(self, links: sparse.csr_array) -> np.ndarray:
         random = np.random.default_rng(0)
@@ -192,7 +192,7 @@ class PropagatedLabels(Block):
 
     def cost(self, problem: Problem) -> float:
         far = self._fold_count(problem) * self.hops if self.hops >= 3 else 0
-        return (8 + far) * self._hop_cost(problem) + 5e-8 * problem.graph.links.nnz
+        return (8 + far) * self._hop_cost(problem) + 2e-8 * problem.graph.links.nnz
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
         graph, rows = problem.graph, problem.train.rows

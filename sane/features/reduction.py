@@ -19,9 +19,9 @@ def reduced_width(features: Features, width: int) -> int:
 def reduction_cost(features: Features, width: int) -> float:
     sampled = min(1, _SAMPLE_ROWS / len(features.numbers))
     products = (width + SPARE_VECTORS) * (1 + 4 * _ROUNDS * sampled)
-    dense = features.numbers.size * (4e-8 + 5e-11 * products) if features.numbers.shape[1] > width else 0
+    dense = features.numbers.size * (6e-9 + 3e-11 * products) if features.numbers.shape[1] > width else 0
     wide = features.indicators.shape[1] > width
-    return dense + wide * features.indicators.nnz * 4e-10 * products
+    return dense + wide * features.indicators.nnz * 2e-10 * products
 
 
 def fit_reduction(features: Features, width: int) -> State:

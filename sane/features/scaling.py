@@ -13,7 +13,7 @@ from sane.features.columns import SECONDS_PER_CELL, fit_ranks, fit_standard, int
 from sane.graph.graph import Graph
 from sane.space.registry import SCALINGS
 
-_SECONDS_PER_RANK = 5e-8
+_SECONDS_PER_RANK = 3.5e-8
 
 
 class _Columnwise(Block):
