@@ -75,7 +75,7 @@ def _target_lines(problem: Problem, answers: Answers, split: Split) -> Iterator[
         for size, remark in ((0, "no training node"), (1, "one training node")):
             if rare := [name for name, found in zip(names, sizes, strict=True) if found == size]:
                 yield f"Classes with {remark}: {listed(rare)}"
-        if unseen := sorted(set(answers.of(split.test).tolist()) - set(names)):
+        if unseen := sorted(set(answers.classes_of(split.test)[0]) - set(names)):
             yield f"Classes only in the test split, which count as mistakes: {listed(unseen)}"
     if unlabelled := problem.graph.node_count - len(answers.rows):
         yield f"Unlabelled: {counted(unlabelled, 'node')}, predicted but never trained on"

@@ -41,6 +41,12 @@ def load_dataset(
     name = text.strip().casefold().replace("-", "_")
     if name.partition(":")[0] == "demo":
         return build(name, demo_arrays(demo_size(name)))
+    if name.endswith(".toml"):
+        from sane.data.graph_file import read_graph_file
+
+        given = {"split": split, "task": task, "metric": metric}
+        given |= {"directed": directed or None, "inductive": inductive or None}
+        return read_graph_file(text, **{key: value for key, value in given.items() if value is not None})
     if name.endswith(".npz"):
         return build(Path(text).stem, _npz_arrays(Path(text).expanduser()))
     if name not in NAMED:

@@ -1,5 +1,6 @@
 """Feature matrices that are used as they come."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -36,6 +37,19 @@ def as_block(matrix: np.ndarray | sparse.csr_array, *, indicators: bool) -> Feat
         return Features(nothing, sparse.csr_array(matrix))
     dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
     return Features(np.ascontiguousarray(dense), sparse.csr_array(nothing))
+
+
+def joined(blocks: Sequence[Features]) -> Features:
+    """The blocks side by side."""
+    indicators = sparse.hstack([block.indicators for block in blocks], format="csr", dtype=np.float32)
+    return Features(np.hstack([block.numbers for block in blocks]), sparse.csr_array(indicators))
+
+
+def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """A float32 matrix with 1 at each of these places, however often it is listed."""
+    index_type = sparse.get_index_dtype(maxval=max(*shape, len(rows)))
+    places = rows.astype(index_type), columns.astype(index_type)
+    return sparse.csr_array((np.ones(len(rows), dtype=bool), places), shape).astype(np.float32)
 
 
 def checked_matrix(matrix: Matrix, name: str) -> np.ndarray | sparse.csr_array:

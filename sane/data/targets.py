@@ -15,12 +15,13 @@ REGRESSION_METRICS = ("mae", "rmse")
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """The labelled nodes. `values` is [rows] of numbers, booleans or text, or [rows, labels]."""
+    """The labelled nodes. `values` is [rows] of numbers or booleans, or [rows, labels]."""
 
     rows: np.ndarray  # int64, ascending
     values: np.ndarray
     columns: tuple[Any, ...]  # the target's name, or each label's
     kind: TaskKind | None = None  # None: inferred
+    classes: np.ndarray | None = None  # where `values` are codes, the name of each
 
     def __post_init__(self) -> None:
         if not len(self.rows):
@@ -37,6 +38,11 @@ class Answers:
 
     def of(self, rows: np.ndarray) -> np.ndarray:
         return self.values[np.searchsorted(self.rows, rows)]
+
+    def classes_of(self, rows: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        """The names of these rows' classes, and each row's place among them."""
+        distinct, inverse = np.unique(self.of(rows), return_inverse=True)
+        return (distinct if self.classes is None else self.classes[distinct]).tolist(), inverse
 
 
 def requested_kind(task: str | None, metric: str | None) -> TaskKind | None:
@@ -75,7 +81,7 @@ def target_of(answers: Answers, seen: np.ndarray) -> Target:
         raise SaneError(f"The task is {kind}, but each node has {shape}.\nChange the task or the target.")
     if kind != "classification":
         return Target(kind, answers.columns)
-    classes = np.unique(values).tolist()
+    classes, _ = answers.classes_of(seen)
     if len(classes) < 2:
         raise SaneError(
             f"Every training and validation node has the class {classes[0]!r}.\n"
@@ -90,10 +96,9 @@ def target_of(answers: Answers, seen: np.ndarray) -> Target:
 
 
 def labels_of(answers: Answers, rows: np.ndarray, target: Target) -> Labels:
-    values = answers.of(rows)
     if target.kind != "classification":
-        return Labels(rows, values.astype(np.float32).reshape(len(rows), -1))
-    distinct, inverse = np.unique(values, return_inverse=True)
+        return Labels(rows, answers.of(rows).astype(np.float32).reshape(len(rows), -1))
+    names, inverse = answers.classes_of(rows)
     code_of = {name: code for code, name in enumerate(target.names)}
-    codes = np.array([code_of.get(name, -1) for name in distinct.tolist()], dtype=np.int64)
+    codes = np.array([code_of.get(name, -1) for name in names], dtype=np.int64)
     return Labels(rows, codes[inverse])

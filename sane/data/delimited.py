@@ -1,0 +1,159 @@
+"""CSV and TSV files as people save them: the separator, the rows above the header, and the cells as text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from sane.data.files import MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS, open_text, refuse_past
+from sane.errors import SaneError
+
+MAX_LINE_LENGTH = 10_000_000
+BLOCK_LENGTH = 1 << 23
+SAMPLE_LINES = 100
+TEXT = pa.large_string()
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]  # "" for a column with no name
+    title_lines: int  # above the table
+    lines_before_data: int
+
+
+def read_delimited(path: Path, header: bool) -> tuple[Layout, list[pa.ChunkedArray], np.ndarray]:
+    """The layout, each column's cells, and the line on which each row begins."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+    with open_text(path) as file:
+        layout = _layout(list(islice(io.StringIO(_block(file, path)), SAMPLE_LINES)), header, path)
+    chunks: list[list[pa.Array]] = [[] for _ in layout.names]
+    lines = [np.empty(0, dtype=np.int32)]
+    with open_text(path) as file:
+        done, length = sum(1 for _ in islice(file, layout.lines_before_data)), 0
+        while block := _block(file, path):
+            columns, starts, taken = _regular_rows(block, layout) or _any_rows(
+                block, file, layout, done, path
+            )
+            for column, cells in zip(chunks, columns, strict=True):
+                column.append(cells)
+            lines.append(done + starts.astype(np.int32))
+            done, length = done + taken, length + len(block)
+            refuse_past(done, MAX_ROWS, "lines", path)
+            refuse_past(length, MAX_FILE_BYTES, "characters", path)
+    return layout, [pa.chunked_array(column, TEXT) for column in chunks], np.concatenate(lines)
+
+
+def _block(file: TextIO, path: Path) -> str:
+    block, rest = file.read(BLOCK_LENGTH), file.readline(MAX_LINE_LENGTH + 1)
+    refuse_past(len(block) - block.rfind("\n") + len(rest) - 2, MAX_LINE_LENGTH, "characters in a line", path)
+    return block + rest
+
+
+def _separator(sample: list[str]) -> str:
+    # Quoted text and comments say nothing of the separator, and mislead the sniffer.
+    bare = re.sub(r"\"[^\"]*\"|'|^# .*", "", "".join(sample), flags=re.MULTILINE)
+    lines = [re.sub(" +", " ", line.strip(" ")) for line in bare.split("\n") if line.strip()]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = ["\t", ";", ",", "|"]  # commas beside semicolons are decimal commas
+    for part, candidates in ((lines, "\t;,|"), (lines[len(lines) // 2 :], "\t;,"), (lines, " ")):
+        with suppress(csv.Error):
+            return sniffer.sniff("\n".join(part), candidates).delimiter
+    return max(",;\t", key=bare.count)
+
+
+def _layout(sample: list[str], header: bool, path: Path) -> Layout:
+    separator = _separator(sample)
+    reader = csv.reader(sample, delimiter=separator, skipinitialspace=True)
+    rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+    widths = sorted(_filled_width(cells) for cells, _ in rows if any(cells))
+    if not widths:
+        raise SaneError(f"{path} is empty.\nGive a table with a row for each node or edge.")
+    refuse_past(widths[-1], MAX_COLUMNS, "columns", path)
+    usual_width, above = widths[len(widths) // 2], 0
+    for cells, line in rows:
+        if header:  # a header names most columns; the first may be an unnamed index
+            starts_table = any(cells) and 2 * (1 + sum(map(bool, cells[1:]))) > usual_width
+        else:
+            starts_table = any(cells) and not cells[0].startswith(("# ", "% ", "sep="))
+        if starts_table:
+            names = cells if header else [str(number + 1) for number in range(len(cells))]
+            return Layout(separator, names, above, line if header else above)
+        above = line
+    raise SaneError(f"No table starts in the first lines of {path}.\nRemove whatever stands above it.")
+
+
+def _filled_width(cells: list[str]) -> int:
+    return max((position + 1 for position, cell in enumerate(cells) if cell), default=0)
+
+
+Rows = tuple[list[pa.Array], np.ndarray, int]  # the columns, each row's line in the block, the lines taken
+
+
+def _line_count(block: str) -> int:
+    return block.count("\n") + (not block.endswith("\n"))
+
+
+def _regular_rows(block: str, layout: Layout) -> Rows | None:
+    """The fast way, for a block in which every line is one whole row."""
+    if f'{layout.separator} "' in block:
+        return None
+    names = [str(position) for position in range(len(layout.names))]
+    data = block.encode()
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+            arrow_csv.ParseOptions(
+                delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    last_line = block[block.rfind("\n", 0, -1) + 1 :]
+    if len(table) != _line_count(block) or last_line.count('"') % 2:
+        return None
+    return [column.combine_chunks() for column in table.columns], np.arange(1, len(table) + 1), len(table)
+
+
+def _any_rows(block: str, rest: Iterable[str], layout: Layout, done: int, path: Path) -> Rows:
+    """Row by row, for cells with line breaks and rows of uneven length. May finish a row from `rest`."""
+    source = chain(io.StringIO(block), rest)
+    reader = csv.reader(source, delimiter=layout.separator, skipinitialspace=True, strict=True)
+    width, named, line_count = len(layout.names), _filled_width(layout.names), _line_count(block)
+    starts: list[int] = []
+
+    def rows() -> Iterator[list[str]]:
+        while (start := reader.line_num + 1) <= line_count:
+            try:
+                cells = next(reader)
+            except csv.Error as error:
+                raise SaneError(
+                    f"{path}, line {done + start}: a quotation mark is out of place ({error}).\n"
+                    'Quote the whole cell, and double the marks inside it: "a ""b"" c".'
+                ) from error
+            if len(cells) != width:
+                if not "".join(cells).strip():
+                    continue
+                if len(cells) < named or "".join(cells[width:]).strip():
+                    raise SaneError(
+                        f"{path}, line {done + start}: {len(cells)} cells, where line "
+                        f"{layout.title_lines + 1} has {width}.\n"
+                        f"Mend or remove that row, and quote cells that hold {layout.separator!r}."
+                    )
+                cells = (cells + [""] * width)[:width]
+            starts.append(start)
+            yield cells
+
+    columns = list(zip(*rows(), strict=True)) or [()] * width
+    return [pa.array(cells, TEXT) for cells in columns], np.array(starts), reader.line_num

@@ -1,0 +1,240 @@
+"""From tables to numbered nodes and their links. Both training and prediction read tables this way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from sane.data import cells
+from sane.data.delimited import TEXT
+from sane.data.feature_files import FeatureMatrix, read_features
+from sane.data.ids import (
+    aligned,
+    best_match,
+    extended,
+    first_rows,
+    id_column,
+    node_rows,
+    positions,
+    refuse_data_as_header,
+)
+from sane.data.table import Column, Table, folded, read_table
+from sane.data.wording import counted, listed, quoted
+from sane.errors import SaneError
+from sane.graph.graph import canonical_links
+
+TOTALS = ("total", "totals", "grand total", "sum")
+END_NAME = r"(?i)^(from|to|source|target|src|dst|destination|(id|node)_?[12])(_?id)?$"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options that say how the tables spell a graph."""
+
+    id: str | None = None
+    source: str | None = None
+    destination: str | None = None
+    weight: str | None = None
+    directed: bool = False
+    header: bool = True
+    edges_header: bool | None = None  # None: as `header`
+    ignore: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Keyed:
+    """A table with an id column."""
+
+    table: Table
+    key: Column
+
+    def by_node(self, ids: pa.Array, ignore: Sequence[str]) -> "Keyed":
+        """One row for each of `ids`: blank for those that it lacks, and merged for those that it repeats."""
+        ignored = [self.table.find(name) for name in ignore]
+        first_rows(self.table, self.key, [column for column in self.table.columns if column not in ignored])
+        table = self.table.take(aligned(node_rows(self.key, ids), len(ids)))
+        return Keyed(table, table.column(self.key.name))
+
+
+@dataclass(frozen=True, eq=False)
+class TableGraph:
+    ids: pa.Array
+    links: sparse.csr_array
+    tables: dict[str, Keyed]  # "nodes" and "features", where given, with a row a node
+    matrix: FeatureMatrix | None  # with a row a node
+    labels: Keyed | None  # as given
+    ends: tuple[str, ...]  # the names of the source and destination columns
+    notes: list[str]
+
+
+def read_graph(
+    nodes: object, edges: object, features: Any, labels: object, reading: Reading, ends: Sequence[str] = ()
+) -> TableGraph:
+    """`ends` are the edge columns to prefer, where none is named, to the first two."""
+    node_table = None if nodes is None else read_table(nodes, "node", reading.header)
+    listing = None if node_table is None else _keyed(node_table, reading.id)
+    id_name = listing.key.name if listing else reading.id
+    label_table = None if labels is None else _beside(read_table(labels, "label", reading.header), id_name)
+    extra = None if features is None else read_features(features, reading.header)
+    feature_table = _beside(extra, id_name) if isinstance(extra, Table) else None
+    matrix = extra if isinstance(extra, FeatureMatrix) else None
+    edges_header = reading.header if reading.edges_header is None else reading.edges_header
+    edge_table = None if edges is None else read_table(edges, "edge", edges_header)
+    end_columns = [] if edge_table is None else _end_columns(edge_table, reading, ends)
+
+    listed_ids = listing.key.text if listing else pa.array([], TEXT)
+    if listing and edge_table is not None:
+        _refuse_unmatched_edges(listing, edge_table, end_columns)
+    ids = linked = extended(listed_ids, [column.text for column in end_columns])
+    if edge_table is not None and not (reading.source and reading.destination):
+        refuse_data_as_header(edge_table, end_columns, ids)
+    keyed_ids = [(keyed.table.source, keyed.key.text) for keyed in (label_table, feature_table) if keyed]
+    keyed_ids += [(matrix.source, matrix.ids)] if matrix and matrix.ids is not None else []
+    for source, text in keyed_ids:
+        _refuse_unmatched_ids(source, text, linked)
+    for keyed in filter(None, (listing, label_table, feature_table)):
+        refuse_data_as_header(keyed.table, [keyed.key], linked)
+    if not listing:
+        ids = extended(listed_ids, [linked, *(text for _, text in keyed_ids)])
+    elif label_table:
+        ids = extended(ids, [label_table.key.text])
+    if not len(ids):
+        raise SaneError("The tables name no node.\nGive a node table, or an edge table with rows.")
+
+    read = [keyed.table for keyed in (listing, label_table, feature_table) if keyed]
+    notes = [note for table in (*read, edge_table) if table is not None for note in table.notes]
+    if listing and (repeats := len(listing.table) - len(listed_ids)):
+        notes.append(f"Merged: {counted(repeats, 'repeated row')} of the node table")
+    if listing and (strangers := len(ids) - len(listed_ids)):
+        examples = listed(ids[len(listed_ids) :][:4].to_pylist(), 3)
+        notes.append(f"Added: {counted(strangers, 'node')} that the node table lacks ({examples})")
+    for source, text in keyed_ids[bool(label_table) :]:
+        if lacking := int((positions(ids, text) < 0).sum()):
+            notes.append(f"No entry in {source}: {counted(lacking, 'node')}")
+    given = {"nodes": listing, "features": feature_table}
+    return TableGraph(
+        ids,
+        _links(edge_table, end_columns, ids, reading),
+        {role: keyed.by_node(ids, reading.ignore) for role, keyed in given.items() if keyed},
+        _matrix_by_node(matrix, listing, ids) if matrix else None,
+        label_table,
+        tuple(column.name for column in end_columns),
+        notes,
+    )
+
+
+def _keyed(table: Table, name: str | None) -> Keyed:
+    if not len(table):
+        raise SaneError(f"{table.source} has no rows below its header.\nGive a row for each node.")
+    return Keyed(table, id_column(table, name))
+
+
+def _beside(table: Table, id_name: str | None) -> Keyed:
+    """A table keyed by the column that is named like the node table's ids, or else by its first."""
+    return _keyed(table, id_name if id_name and table.has_header and table.find(id_name) else None)
+
+
+def _end_columns(table: Table, reading: Reading, preferred: Sequence[str]) -> list[Column]:
+    names = (reading.source, reading.destination)
+    taken = [table.column(name) for name in (*names, reading.weight) if name is not None]
+    usual = (
+        [table.column(name) for name in preferred] if preferred and all(map(table.find, preferred)) else []
+    )
+    # A nameless column is the row number that pandas and R write.
+    named = [column for column in table.columns if not folded(column.name).startswith("unnamed")]
+    free = [column for column in usual or named if column not in taken]
+    if len(free) < names.count(None) or len(set(taken)) < len(taken):
+        raise SaneError(
+            f"{table.source} needs one column for the source and another for the destination; "
+            f"it has {listed([column.name for column in table.columns])}.\n"
+            "Separate the columns with commas, semicolons or tabs, and check --source and --destination."
+        )
+    return [id_column(table, free.pop(0).name if name is None else name) for name in names]
+
+
+def _refuse_unmatched_edges(nodes: Keyed, edges: Table, ends: list[Column]) -> None:
+    ids = nodes.key.text
+    known = [node_rows(column, ids) >= 0 for column in ends]
+    _refuse_stray_rows(nodes, edges, ends, ~known[0] & ~known[1])
+    missing = len(edges) - int((known[0] & known[1]).sum())
+    if 2 * missing <= len(edges):
+        return
+    worse = int(known[1].sum() < known[0].sum())
+    mend = "Check --id, --source and --destination, and that both tables spell the ids alike."
+    if match := best_match(nodes.table, ends[worse].text, [nodes.key]):
+        mend = f"The column {quoted(match.name)} does match: use --id {quoted(match.name)}."
+    for column in edges.columns:
+        if match is None and column not in ends and 2 * (node_rows(column, ids) >= 0).sum() > len(edges):
+            match = column
+            mend = (
+                f"Its column {quoted(match.name)} does match: name the ends with --source and --destination."
+            )
+    example = ends[worse].cell(int(known[worse].argmin()))
+    raise SaneError(
+        f"{missing:,} of the {len(edges):,} edges in {edges.source} name an id, such as {quoted(example)}, "
+        f"that column {quoted(nodes.key.name)} of {nodes.table.source} lacks.\n{mend}"
+    )
+
+
+def _refuse_stray_rows(nodes: Keyed, edges: Table, ends: list[Column], both_unknown: np.ndarray) -> None:
+    """A spreadsheet's totals would pass for a node, and a second header for an edge."""
+    code = nodes.key.codes[-1]
+    last_id = nodes.key.text[code]
+    if folded(last_id.as_py()) in TOTALS and not any(
+        pc.index(end.text, last_id).as_py() >= 0 for end in ends
+    ):
+        nodes.table.refuse(
+            nodes.key.codes == code, nodes.key, "looks like a row of totals.\nRemove that row."
+        )
+    if both_unknown.any():
+        named = [
+            end.spread(cells.matches(end.text, END_NAME) | cells.among(end.text, (end.name,)), False)
+            for end in ends
+        ]
+        mend = "Keep one header, as the first line, and leave out --no-header."
+        edges.refuse(both_unknown & named[0] & named[1], ends[0], f"looks like a column's name.\n{mend}")
+
+
+def _refuse_unmatched_ids(source: str, text: pa.Array, ids: pa.Array) -> None:
+    found = positions(text, ids) >= 0
+    if 2 * found.sum() < min(len(text), len(ids)):
+        raise SaneError(
+            f"Most ids in {source}, such as {quoted(text[found.argmin()].as_py())}, are not the graph's, "
+            f"such as {quoted(ids[0].as_py())}.\n"
+            "Key it by node id: in a table, its first column or the --id one."
+        )
+
+
+def _links(table: Table | None, ends: list[Column], ids: pa.Array, reading: Reading) -> sparse.csr_array:
+    if table is None:
+        return sparse.csr_array((len(ids), len(ids)), dtype=np.float32)
+    weights = None
+    if reading.weight is not None:
+        column = table.column(reading.weight)
+        weights = cells.numbers(table, column).astype(np.float32)
+        table.refuse(~(weights >= 0), column, "is not a weight.\nGive every edge a number, 0 or more.")
+    senders, receivers = (node_rows(column, ids) for column in ends)
+    return canonical_links(senders, receivers, len(ids), weights, directed=reading.directed)
+
+
+def _matrix_by_node(matrix: FeatureMatrix, nodes: Keyed | None, ids: pa.Array) -> FeatureMatrix:
+    if matrix.ids is not None:
+        return replace(matrix, values=matrix.rows(positions(ids, matrix.ids)), ids=ids)
+    if nodes is None or matrix.values.shape[0] != len(nodes.table):
+        other = f"{nodes.table.source} has {len(nodes.table):,}" if nodes else "there is no node table"
+        raise SaneError(
+            f"{matrix.source} has {counted(matrix.values.shape[0], 'row')}, and {other}.\n"
+            "A matrix needs one row for each row of the node table, in the same order."
+        )
+    first = first_rows(nodes.table, nodes.key, ())
+    repeats = np.flatnonzero(first != np.arange(len(first)))
+    differs = np.zeros(len(first), dtype=bool)
+    differs[repeats] = (matrix.values[repeats] != matrix.values[first[repeats]]).sum(axis=1) > 0
+    nodes.table.refuse(
+        differs, nodes.key, f"is listed twice, with different rows in {matrix.source}.\nKeep one."
+    )
+    return replace(matrix, values=matrix.rows(aligned(node_rows(nodes.key, ids), len(ids))), ids=ids)
