@@ -128,7 +128,9 @@ def _regular_rows(block: str, layout: Layout) -> Rows | None:
 
 def _any_rows(block: str, rest: Iterable[str], layout: Layout, done: int, path: Path) -> Rows:
     """Row by row, for cells with line breaks and rows of uneven length. May finish a row from `rest`."""
-    source = chain(io.StringIO(block), rest)
+    # A strict reader notices a quotation that never ends, but also objects to spaces after one that does.
+    unpadded = re.sub(rf'(?<!")" +(?={re.escape(layout.separator)}|$)', '"', block, flags=re.MULTILINE)
+    source = chain(io.StringIO(unpadded), rest)
     reader = csv.reader(source, delimiter=layout.separator, skipinitialspace=True, strict=True)
     width, named, line_count = len(layout.names), _filled_width(layout.names), _line_count(block)
     starts: list[int] = []

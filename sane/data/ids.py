@@ -25,7 +25,7 @@ def positions(text: pa.Array, ids: pa.Array) -> np.ndarray:
 
 
 def node_rows(column: Column, ids: pa.Array) -> np.ndarray:
-    return column.spread(positions(column.text, ids), -1)
+    return column.codes if column.text is ids else column.spread(positions(column.text, ids), -1)
 
 
 def extended(ids: pa.Array, more: Sequence[pa.Array]) -> pa.Array:

@@ -165,12 +165,12 @@ def _parquet_table(path: Path) -> Table:
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
         ordered = sorted(names, key=lambda name: name not in index)
         cells = ((name, file.read([name]).column(0)) for name in ordered)
-        kept = (pair for pair in cells if not (pair[0].startswith("__index_level_") and _is_count(pair[1])))
+        kept = (
+            pair
+            for pair in cells
+            if not (pair[0].startswith("__index_level_") and pa.types.is_integer(pair[1].type))
+        )
         return _typed_table(str(path), kept, file.metadata.num_rows)
-
-
-def _is_count(cells: pa.ChunkedArray) -> bool:
-    return bool(pa.types.is_integer(cells.type))
 
 
 def _frame_table(frame: Any, source: str) -> Table:
@@ -184,6 +184,9 @@ def _frame_table(frame: Any, source: str) -> Table:
         frame = frame.reset_index()
 
     def cells(series: Any) -> pa.Array:
+        plain_type = getattr(series.dtype, "categories", series).dtype
+        if isinstance(plain_type, pd.IntervalDtype | pd.PeriodDtype):  # Arrow would give their internals
+            series = series.astype("string")
         try:
             return pa.array(series, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError):  # mixed types, or integers past 64 bits

@@ -1,6 +1,6 @@
 """From tables to numbered nodes and their links. Both training and prediction read tables this way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -87,9 +87,11 @@ def read_graph(
     end_columns = [] if edge_table is None else _end_columns(edge_table, reading, ends)
 
     listed_ids = listing.key.text if listing else pa.array([], TEXT)
+    end_rows = [node_rows(column, listed_ids) for column in end_columns]
     if listing and edge_table is not None:
-        _refuse_unmatched_edges(listing, edge_table, end_columns)
-    ids = linked = extended(listed_ids, [column.text for column in end_columns])
+        _refuse_unmatched_edges(listing, edge_table, end_columns, [rows >= 0 for rows in end_rows])
+    all_listed = all((rows >= 0).all() for rows in end_rows)  # then the ids need not be hashed again
+    ids = linked = listed_ids if all_listed else extended(listed_ids, [end.text for end in end_columns])
     if edge_table is not None and not (reading.source and reading.destination):
         refuse_data_as_header(edge_table, end_columns, ids)
     keyed_ids = [(keyed.table.source, keyed.key.text) for keyed in (label_table, feature_table) if keyed]
@@ -104,27 +106,37 @@ def read_graph(
         ids = extended(ids, [label_table.key.text])
     if not len(ids):
         raise SaneError("The tables name no node.\nGive a node table, or an edge table with rows.")
+    if not all_listed:
+        end_rows = [node_rows(column, ids) for column in end_columns]
 
     read = [keyed.table for keyed in (listing, label_table, feature_table) if keyed]
     notes = [note for table in (*read, edge_table) if table is not None for note in table.notes]
-    if listing and (repeats := len(listing.table) - len(listed_ids)):
-        notes.append(f"Merged: {counted(repeats, 'repeated row')} of the node table")
-    if listing and (strangers := len(ids) - len(listed_ids)):
-        examples = listed(ids[len(listed_ids) :][:4].to_pylist(), 3)
-        notes.append(f"Added: {counted(strangers, 'node')} that the node table lacks ({examples})")
-    for source, text in keyed_ids[bool(label_table) :]:
-        if lacking := int((positions(ids, text) < 0).sum()):
-            notes.append(f"No entry in {source}: {counted(lacking, 'node')}")
+    notes += _mismatch_lines(ids, listing, keyed_ids[bool(label_table) :])
     given = {"nodes": listing, "features": feature_table}
     return TableGraph(
         ids,
-        _links(edge_table, end_columns, ids, reading),
+        _links(edge_table, end_rows, len(ids), reading),
         {role: keyed.by_node(ids, reading.ignore) for role, keyed in given.items() if keyed},
         _matrix_by_node(matrix, listing, ids) if matrix else None,
         label_table,
         tuple(column.name for column in end_columns),
         notes,
     )
+
+
+def _mismatch_lines(
+    ids: pa.Array, nodes: Keyed | None, feature_ids: list[tuple[str, pa.Array]]
+) -> Iterator[str]:
+    if nodes:
+        listed_count = len(nodes.key.values)
+        if repeats := len(nodes.table) - listed_count:
+            yield f"Merged: {counted(repeats, 'repeated row')} of the node table"
+        if added := ids[listed_count:]:
+            examples = listed(added[:4].to_pylist(), 3)
+            yield f"Added: {counted(len(added), 'node')} that the node table lacks ({examples})"
+    for source, text in feature_ids:
+        if lacking := int((positions(ids, text) < 0).sum()):
+            yield f"No entry in {source}: {counted(lacking, 'node')}"
 
 
 def _keyed(table: Table, name: str | None) -> Keyed:
@@ -156,9 +168,8 @@ def _end_columns(table: Table, reading: Reading, preferred: Sequence[str]) -> li
     return [id_column(table, free.pop(0).name if name is None else name) for name in names]
 
 
-def _refuse_unmatched_edges(nodes: Keyed, edges: Table, ends: list[Column]) -> None:
+def _refuse_unmatched_edges(nodes: Keyed, edges: Table, ends: list[Column], known: list[np.ndarray]) -> None:
     ids = nodes.key.text
-    known = [node_rows(column, ids) >= 0 for column in ends]
     _refuse_stray_rows(nodes, edges, ends, ~known[0] & ~known[1])
     missing = len(edges) - int((known[0] & known[1]).sum())
     if 2 * missing <= len(edges):
@@ -209,16 +220,17 @@ def _refuse_unmatched_ids(source: str, text: pa.Array, ids: pa.Array) -> None:
         )
 
 
-def _links(table: Table | None, ends: list[Column], ids: pa.Array, reading: Reading) -> sparse.csr_array:
+def _links(
+    table: Table | None, ends: list[np.ndarray], node_count: int, reading: Reading
+) -> sparse.csr_array:
     if table is None:
-        return sparse.csr_array((len(ids), len(ids)), dtype=np.float32)
+        return sparse.csr_array((node_count, node_count), dtype=np.float32)
     weights = None
     if reading.weight is not None:
         column = table.column(reading.weight)
         weights = cells.numbers(table, column).astype(np.float32)
         table.refuse(~(weights >= 0), column, "is not a weight.\nGive every edge a number, 0 or more.")
-    senders, receivers = (node_rows(column, ids) for column in ends)
-    return canonical_links(senders, receivers, len(ids), weights, directed=reading.directed)
+    return canonical_links(ends[0], ends[1], node_count, weights, directed=reading.directed)
 
 
 def _matrix_by_node(matrix: FeatureMatrix, nodes: Keyed | None, ids: pa.Array) -> FeatureMatrix:

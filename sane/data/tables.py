@@ -14,7 +14,7 @@ from sane.data.encoding import encode_features, fit_encoding
 from sane.data.ids import node_rows
 from sane.data.splits import Split, choose_split, parse_split
 from sane.data.table import Column, Table
-from sane.data.table_graph import Keyed, Reading, TableGraph, read_graph
+from sane.data.table_graph import Reading, TableGraph, read_graph
 from sane.data.table_splits import split_by_column, split_rule
 from sane.data.table_targets import read_answers
 from sane.data.targets import Answers, requested_kind
@@ -173,7 +173,7 @@ def _table_with(graph: TableGraph, name: str) -> Table:
     found = [table for table in tables if table.find(name)]
     if found or graph.labels is None:
         return (found or tables)[0]
-    labels: Keyed = graph.labels
+    labels = graph.labels
     wanted = (tables[0] if tables and not labels.table.find(name) else labels.table).column(name)
     others = [column.name for column in labels.table.columns if column is not wanted]
     return labels.by_node(graph.ids, ignore=others).table
