@@ -1,0 +1,131 @@
+"""An architecture as a Python file that needs only torch and PyG."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from sane.data.dataset import Target
+from sane.errors import SaneError
+from sane.features.exported import inputs_source
+from sane.space.architecture import Architecture
+from sane.space.choice import Choice
+from sane.space.registry import ACTIVATIONS, AGGREGATORS, LAYER_AGGREGATORS, NORMS, Registry
+from sane.tasks.node import Task
+
+# How the exported file builds each built-in choice.
+_CONSTRUCTORS: Mapping[Registry, Mapping[str, str]] = {
+    AGGREGATORS: {
+        "gcn": "GCN({incoming}, {width})",
+        "sage_mean": "SageMean({incoming}, {width})",
+        "sage_sum": "SageSum({incoming}, {width})",
+        "sage_max": "SageMax({incoming}, {width})",
+        "gin": "GIN({incoming}, {width})",
+        "gat": "GAT({incoming}, {width}, heads={heads})",
+        "gat_sym": "GATSym({incoming}, {width}, heads={heads})",
+        "gat_cos": "GATCos({incoming}, {width}, heads={heads})",
+        "gat_linear": "GATLinear({incoming}, {width}, heads={heads})",
+        "gat_gen_linear": "GATGenLinear({incoming}, {width}, heads={heads})",
+        "geniepath": "GeniePath({incoming}, {width})",
+        "none": "NoNeighbours({incoming}, {width})",
+    },
+    LAYER_AGGREGATORS: {
+        "concat": "Concat()",
+        "sum": "Sum()",
+        "mean": "Mean()",
+        "max": "Max()",
+        "attention": "LayerAttention({width})",
+        "lstm": "LayerLSTM({width})",
+    },
+    ACTIVATIONS: {
+        "relu": "nn.ReLU()",
+        "leaky_relu": "nn.LeakyReLU()",
+        "identity": "nn.Identity()",
+        "elu": "nn.ELU()",
+        "gelu": "nn.GELU()",
+        "tanh": "nn.Tanh()",
+        "sigmoid": "nn.Sigmoid()",
+        "softplus": "nn.Softplus()",
+        "relu6": "nn.ReLU6()",
+    },
+    NORMS: {"layer": "nn.LayerNorm({width})", "batch": "nn.BatchNorm1d({width})"},
+}
+
+
+def pyg_source(
+    architecture: Architecture,
+    *,
+    in_channels: int,
+    number_channels: int,
+    late_channels: int,
+    target: Target,
+    task: Task,
+    directed: bool,
+    weighted: bool,
+) -> str:
+    """The source of `Model`, `load`, `predict` and `CLASSES`, to be saved as UTF-8.
+
+    `in_channels` is the width of the raw features, and `number_channels` that of all that the projection
+    reads: the scaled features, the computed inputs and the indicators.
+    """
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    layers, width = architecture.live_layers(), architecture.width
+    widths = [width, *(layer["width"] for layer in layers)]
+    skips = {index: _resizer(layer["width"], width) for index, layer in enumerate(layers) if layer["skip"]}
+    scaling, inputs = architecture.scaling, architecture.inputs
+    environment = Environment(
+        loader=PackageLoader("sane.runs", ""),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return environment.get_template("export.py.jinja").render(
+        architecture=architecture,
+        aggregators={layer["aggregator"].name for layer in layers},
+        layers=[_arguments(layer, incoming) for layer, incoming in zip(layers, widths, strict=False)],
+        skips=skips,
+        combine=_constructor(LAYER_AGGREGATORS, architecture.layer_aggregator, width=width),
+        inputs=inputs_source(scaling, inputs).rstrip() if inputs or scaling.name != "none" else None,
+        in_channels=in_channels,
+        number_channels=number_channels,
+        late_channels=late_channels,
+        classes=[_literal(name) for name in target.names],
+        task=task,
+        directed=directed,
+        weighted=weighted,
+    )
+
+
+def _arguments(layer: dict[str, Any], incoming: int) -> dict[str, str]:
+    """The source of each argument of the exported `Layer`."""
+    sizes = {"incoming": incoming, "width": layer["width"], "heads": layer["heads"]}
+    arguments = {"incoming": _constructor(AGGREGATORS, layer["aggregator"], **sizes)}
+    if layer["directions"] == "both":
+        arguments["outgoing"] = arguments["incoming"]
+    if layer["separate_self"] and not getattr(AGGREGATORS[layer["aggregator"].name], "has_self_term", False):
+        arguments["own"] = f"nn.Linear({incoming}, {layer['width']}, bias=False)"
+    if layer["norm"].name != "none":
+        arguments["norm"] = _constructor(NORMS, layer["norm"], **sizes)
+    arguments["activation"] = _constructor(ACTIVATIONS, layer["activation"])
+    arguments["dropout"] = repr(layer["dropout"])
+    if layer["residual"]:
+        arguments["residual"] = _resizer(incoming, layer["width"])
+    return arguments
+
+
+def _constructor(registry: Registry, choice: Choice, **sizes: int) -> str:
+    if choice.name not in _CONSTRUCTORS[registry]:
+        raise SaneError(
+            f"The {registry.kind} {choice.name!r} is a plugin's code, which a PyG file cannot hold.\n"
+            "Export with --format json, and rebuild the model with sane.build where the plugin is loaded."
+        )
+    return _CONSTRUCTORS[registry][choice.name].format(**sizes)
+
+
+def _resizer(incoming: int, width: int) -> str:
+    return "nn.Identity()" if incoming == width else f"nn.Linear({incoming}, {width}, bias=False)"
+
+
+def _literal(name: object) -> str:
+    return f'float("{name}")' if isinstance(name, float) and not math.isfinite(name) else repr(name)
