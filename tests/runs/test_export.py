@@ -188,6 +188,12 @@ def test_the_file_defines_nothing_that_it_does_not_use(aggregator):
     assert defined - {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} == {"load", "predict"}
 
 
+def test_a_model_of_an_unweighted_graph_ignores_weights():
+    case = export(architecture_of())
+    x, edge_index, weights = case.arguments
+    assert_same_logits(case, lambda *_: loaded(case)(x, edge_index, torch.rand_like(weights)))
+
+
 def test_a_negative_weight_is_refused():
     case = export(architecture_of(), make_problem(weighted=True))
     x, edge_index, weights = case.arguments
