@@ -120,9 +120,9 @@ def slot_charts(slots: list[SlotHistory]) -> list[Chart]:
         if slot not in skips
     ]
     if skips:
-        weights = np.array([[row[-1] for row in slot.weights] for slot in skips])
+        weights = np.array([np.transpose(slot.weights)[slot.candidates.index("on")] for slot in skips])
         names = [slot.name for slot in skips]
-        charts.append(_weight_chart(f"skips: {skips[0].candidates[-1]}", names, skips[0].epochs, weights))
+        charts.append(_weight_chart("skips: the weight of being on", names, skips[0].epochs, weights))
     return charts
 
 

@@ -52,6 +52,14 @@ def test_users_text_stays_text(kind):
         assert name in page.text
 
 
+def test_skips_show_their_open_weight_in_any_order_of_candidates():
+    slots = [
+        SlotHistory("skip 1", ["on", "off"], [1], [[0.9, 0.1]]),
+        SlotHistory("skip 2", ["off", "on"], [1], [[0.7, 0.3]]),
+    ]
+    assert "skip 1 90% skip 2 30%" in Page(make_findings(slots=slots, trials=0, curves=[])).text
+
+
 def test_a_run_without_final_trainings_shows_its_search():
     result = make_result(validation=None, test=None, baselines={})
     page = Page(make_findings(result=result, curves=[], answers=None))
