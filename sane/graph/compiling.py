@@ -11,6 +11,9 @@ import numba
 # Below this many inner steps, waking a second thread costs more than it saves.
 _PARALLEL_WORK = 100_000
 
+# For a kernel's helpers, which Python never calls.
+inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """`function` as machine code that releases the interpreter lock, cached on disk where that is possible."""

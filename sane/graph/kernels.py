@@ -1,4 +1,4 @@
-"""The CPU loops behind the primitives.
+"""The CPU loops behind the sparse primitives.
 
 Matrices are C-ordered float32. Node matrices are a multiple of LANES wide, and channel c belongs to head
 c mod heads, so one register serves all heads at once. Edge matrices have a column a head. `offsets` and
@@ -6,12 +6,11 @@ c mod heads, so one register serves all heads at once. Edge matrices have a colu
 matrices, and it is empty where the two orders agree.
 """
 
-import numba
 import numpy as np
 from numba import prange
 from numpy import ndarray as Array
 
-from sane.graph.compiling import Kernel
+from sane.graph.compiling import Kernel, inlined
 from sane.graph.lanes import (
     LANES,
     Lanes,
@@ -24,14 +23,14 @@ from sane.graph.lanes import (
     store,
     store_head_sums,
     store_heads,
+    tanh,
     zeros,
 )
 
-_inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 _LOWEST = np.float32(-np.inf)
 
 
-@_inlined
+@inlined
 def _sum_span(
     total: Lanes, start: int, stop: int, columns: Array, edges: Array, weights: Array, x: Array, channel: int
 ) -> Lanes:
@@ -54,6 +53,18 @@ def weighted_sum(offsets: Array, columns: Array, edges: Array, weights: Array, x
             channel += 32
         if channel < width:
             store(out, row, channel, _sum_span(zeros(16), start, stop, columns, edges, weights, x, channel))
+
+
+@Kernel
+def scattered_sum(offsets: Array, columns: Array, weights: Array, x: Array, out: Array) -> None:
+    """Adds the transpose's product to `out`, for a width that 32 divides. Best where `out` fits the cache."""
+    for span in prange(x.shape[1] // 32):
+        channel = 32 * span
+        for row in range(len(x)):
+            value = load(x, row, channel, zeros(32))
+            for entry in range(offsets[row], offsets[row + 1]):
+                column, weight = columns[np.uint64(entry)], weights[np.uint64(entry)]
+                store(out, column, channel, load(out, column, channel, value) + value * weight)
 
 
 @Kernel
@@ -159,18 +170,13 @@ def dot_scores(offsets: Array, columns: Array, own: Array, other: Array, out: Ar
             store_head_sums(out, edge, total)
 
 
-@_inlined
-def _tanh(x: Lanes) -> Lanes:
-    return 1 - 2 / (exp(x + x) + 1)
-
-
 @Kernel
 def tanh_scores(offsets: Array, columns: Array, own: Array, other: Array, mix: Array, out: Array) -> None:
     for row in prange(len(own)):
         for edge in range(offsets[row], offsets[row + 1]):
             sender, total = columns[np.uint64(edge)], zeros(LANES)
             for channel in range(0, own.shape[1], LANES):
-                squashed = _tanh(load(own, row, channel, total) + load(other, sender, channel, total))
+                squashed = tanh(load(own, row, channel, total) + load(other, sender, channel, total))
                 total = total + load(mix, 0, channel, total) * squashed
             store_head_sums(out, edge, total)
 
@@ -194,34 +200,9 @@ def tanh_gradient(
             mine = load(own, row, channel, total)
             for entry in range(offsets[row], offsets[row + 1]):
                 passed = load_heads(gradient, edges[np.uint64(entry)] if len(edges) else entry, total)
-                squashed = _tanh(mine + load(other, columns[np.uint64(entry)], channel, total))
+                squashed = tanh(mine + load(other, columns[np.uint64(entry)], channel, total))
                 mix_total = mix_total + passed * squashed
                 total = total + passed * (1 - squashed * squashed)
             store(out, row, channel, total * load(mix, 0, channel, total))
             if len(mix_out):
                 store(mix_out, row, channel, mix_total)
-
-
-@_inlined
-def _random_bits(position: int, seed: int) -> np.uint32:
-    """An integer hash: the backward pass redraws the same mask instead of storing it."""
-    bits = np.uint32(np.uint32(position) + np.uint32(seed))
-    bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(16))) * np.uint32(0x7FEB352D))
-    bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(15))) * np.uint32(0x846CA68B))
-    return np.uint32(bits ^ (bits >> np.uint32(16)))
-
-
-@Kernel
-def rectify_and_drop(
-    signs: Array, x: Array, residual: Array, slope: float, rate: float, seed: int, out: Array
-) -> None:
-    """Flat `x`, times `slope` where `signs` is not positive, dropped out, plus `residual` unless empty.
-
-    With `signs = x` this is the forward pass, and with the gradient as `x` the backward one.
-    """
-    threshold = np.uint32(rate * 2.0**32)
-    high, low = np.float32(1 / (1 - rate)), np.float32(slope / (1 - rate))
-    for position in prange(len(out)):
-        value = x[position] * (high if signs[position] > 0 else low)
-        value = value if _random_bits(position, seed) >= threshold else np.float32(0)
-        out[position] = value + residual[position] if len(residual) else value

@@ -13,6 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from sane.graph.compiling import inlined
+
 LANES = 16
 HEAD_COUNTS = (8, 1, 4, 2, 16)  # the divisors of LANES, commonest first
 
@@ -110,6 +112,16 @@ _lanewise(maximum, 2, lambda builder, a, b: builder.select(builder.fcmp_ordered(
 _lanewise(if_greater, 4, lambda builder, a, b, c, d: builder.select(builder.fcmp_ordered(">", a, b), c, d))
 _lanewise(if_equal, 4, lambda builder, a, b, c, d: builder.select(builder.fcmp_ordered("==", a, b), c, d))
 _lanewise(exp, 1, _build_exp)
+
+
+@inlined
+def sigmoid(x: Any) -> Any:
+    return 1 / (exp(0 - x) + 1)
+
+
+@inlined
+def tanh(x: Any) -> Any:
+    return 1 - 2 / (exp(x + x) + 1)
 
 
 @intrinsic(prefer_literal=True)

@@ -90,3 +90,12 @@ def rectify_and_drop(x: Tensor, residual: Tensor | None, slope: float, rate: flo
         generator = torch.Generator(x.device).manual_seed(seed)
         x = x * torch.empty_like(x).bernoulli_(1 - rate, generator=generator).div_(1 - rate)
     return x if residual is None else x + residual
+
+
+def lstm_cell(
+    admit: Tensor, content: Tensor, emit: Tensor, carried: Tensor | None, remember: bool
+) -> tuple[Tensor, Tensor | None]:
+    memory = admit.sigmoid() * content.tanh()
+    if carried is not None:
+        memory = memory + carried
+    return emit.sigmoid() * memory.tanh(), memory if remember else None

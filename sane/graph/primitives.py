@@ -21,16 +21,16 @@ __all__ = [
     "dot_scores",
     "largest",
     "linear",
+    "lstm_cell",
     "rectify_and_drop",
     "sum_messages",
+    "tanh",
     "tanh_scores",
     "weighted_sum",
 ]
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith(
-    "AVX"
-)
-_ONEDNN_WORK = 4_000_000  # multiply-adds below which its fixed cost outweighs its speed
+# The tuned dense product is laid out for these registers. There it is up to 2.5 times as fast as torch's.
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def _is_tuned(x: Tensor, heads: int = 1) -> bool:
@@ -38,7 +38,7 @@ def _is_tuned(x: Tensor, heads: int = 1) -> bool:
 
 
 def _padded(x: Tensor, multiple: int = LANES) -> Tensor:
-    missing = -x.shape[1] % multiple
+    missing = -x.shape[-1] % multiple
     return F.pad(x, (0, missing)) if missing else x
 
 
@@ -120,8 +120,29 @@ def rectify_and_drop(
     return body(x, residual, float(slope), float(rate), seed)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """x·weightᵀ + bias."""
-    if _HAS_ONEDNN and _is_tuned(x) and x.shape[0] * weight.numel() >= _ONEDNN_WORK and x.ndim == 2:
-        return tuned.Linear.apply(x, weight, bias)
-    return F.linear(x, weight, bias)
+def linear(x: Tensor, weight: Tensor, start: Tensor | None = None) -> Tensor:
+    """start + x·weightᵀ, where `start` is a bias, or a whole matrix that is then added at no cost."""
+    outputs, inputs = weight.shape
+    if not (_HAS_AVX512 and _is_tuned(x) and x.ndim == 2 and x.shape[0] > 1 and x.shape[1] == inputs > 1):
+        return F.linear(x, weight) if start is None else F.linear(x, weight) + start
+    if start is None:
+        start = x.new_zeros(outputs)
+    elif start.shape != (outputs,):
+        _expect("start", start, x.shape[0], outputs)
+    out = tuned.Linear.apply(x, _padded(weight.T), _padded(start))
+    return out[:, :outputs] if outputs % LANES else out
+
+
+def tanh(x: Tensor) -> Tensor:
+    """By way of the sigmoid, which torch computes several times faster on a CPU."""
+    return (x + x).sigmoid_().mul(2).sub_(1) if _is_tuned(x) else x.tanh()
+
+
+def lstm_cell(
+    admit: Tensor, content: Tensor, emit: Tensor, carried: Tensor | None = None, *, remember: bool = True
+) -> tuple[Tensor, Tensor | None]:
+    """σ(emit)⊙tanh(memory) and, if asked to remember it, memory = σ(admit)⊙tanh(content) + carried."""
+    for given in (content, emit, admit if carried is None else carried):
+        _expect("each gate", given, *admit.shape)
+    body = tuned.Cell.apply if _is_tuned(admit) and admit.shape[1] % LANES == 0 else portable.lstm_cell
+    return body(admit, content, emit, carried, remember)

@@ -42,7 +42,7 @@ class _Sage(nn.Module):
         raise NotImplementedError
 
     def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
-        return self.neighbours(self.pool(x, adjacency)).add_(self.own(adjacency.own(x)))
+        return self.own.added_to(self.neighbours(self.pool(x, adjacency)), adjacency.own(x))
 
 
 @AGGREGATORS.register("sage_mean")
@@ -114,8 +114,8 @@ class _Attention(nn.Module):
     def dotted(self, z: Tensor) -> tuple[Tensor, ...]:
         """vector·z within each head, for every vector, from one dense product."""
         vectors = torch.stack(list(self.attention.values()))
-        by_head = torch.diag_embed(vectors).permute(0, 2, 1, 3).reshape(-1, z.shape[1])
-        return primitives.linear(z, by_head).split(self.heads, dim=1)
+        by_head = torch.diag_embed(vectors).transpose(1, 2).reshape(-1, z.shape[1])
+        return tuple(part.contiguous() for part in primitives.linear(z, by_head).split(self.heads, dim=1))
 
     def scores(self, z: Tensor, adjacency: Adjacency) -> Tensor:
         raise NotImplementedError
@@ -165,7 +165,7 @@ class GATLinear(_Attention):
 
     def scores(self, z: Tensor, adjacency: Adjacency) -> Tensor:
         nothing = z.new_zeros(adjacency.receiver_count, self.heads)
-        return primitives.additive_scores(adjacency, nothing, self.dotted(z)[0].tanh(), slope=1)
+        return primitives.additive_scores(adjacency, nothing, primitives.tanh(self.dotted(z)[0]), slope=1)
 
 
 @AGGREGATORS.register("gat_gen_linear")
@@ -196,8 +196,9 @@ class GeniePath(nn.Module):
         self.output_gate = glorot_linear(out_channels, out_channels)
 
     def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
-        t = self.breadth(x, adjacency).tanh_()
-        return self.output_gate(t).sigmoid_() * (self.input_gate(t).sigmoid_() * self.cell(t).tanh_()).tanh_()
+        t = primitives.tanh(self.breadth(x, adjacency))
+        gates = self.input_gate(t), self.cell(t), self.output_gate(t)
+        return primitives.lstm_cell(*gates, remember=False)[0]
 
 
 @AGGREGATORS.register("none")

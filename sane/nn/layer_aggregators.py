@@ -9,6 +9,7 @@ from functools import reduce
 import torch
 from torch import Tensor, nn
 
+from sane.graph.primitives import linear, lstm_cell
 from sane.nn.linear import Linear
 from sane.space.registry import LAYER_AGGREGATORS
 
@@ -86,13 +87,20 @@ class _Reader(nn.Module):
         self.score = Linear(width, 1, bias=False)
 
     def forward(self, states: list[Tensor], gates: Tensor | None) -> list[Tensor]:
-        hidden = cell = torch.zeros_like(states[0])
+        # A product for each gate keeps every gate contiguous. The order is that of torch's LSTM.
+        weights, biases = self.from_input.weight.chunk(4), self.from_input.bias.chunk(4)
+        recurrent = self.from_hidden.weight.chunk(4)
+
+        def drive(gate: int, step: int) -> Tensor:
+            fed = linear(states[step], weights[gate], biases[gate])
+            return linear(hidden, recurrent[gate], fed) if step else fed
+
+        hidden = cell = states[0].new_zeros(())
         scores = []
-        for step, state in enumerate(states):
-            drive = self.from_input(state) + self.from_hidden(hidden) if step else self.from_input(state)
-            admit, keep, content, emit = drive.chunk(4, dim=1)
-            new_cell = keep.sigmoid() * cell + admit.sigmoid() * content.contiguous().tanh()
-            new_hidden = emit.sigmoid() * new_cell.tanh()
+        for step in range(len(states)):
+            carried = drive(1, step).sigmoid() * cell if step else None
+            new_hidden, new_cell = lstm_cell(drive(0, step), drive(2, step), drive(3, step), carried)
+            assert new_cell is not None
             if gates is None:
                 hidden, cell = new_hidden, new_cell
             else:

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from sane.graph.primitives import linear, rectify_and_drop, weighted_sum
-from sane.nn.linear import Linear
+from sane.nn.layer_aggregators import Concat
+from sane.nn.linear import Linear, linear_of_blocks
 from sane.sampling.batch import Batch, Hop
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
@@ -24,8 +25,8 @@ Seeds = Callable[[], int]  # a fresh seed for each dropout mask
 class Candidates:
     """What a supernet holds in place of an architecture's own choices."""
 
-    aggregators: Sequence[Choice]
-    layer_aggregators: Sequence[Choice]
+    aggregators: tuple[Choice, ...]
+    layer_aggregators: tuple[Choice, ...]
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Aggregation(nn.Module):
         out = self.incoming(x, hop.incoming)
         if self.outgoing is not None:
             out = out + self.outgoing(x, hop.outgoing)
-        return out if self.own is None else self.own(hop.incoming.own(x)).add_(out)
+        return out if self.own is None else self.own.added_to(out, hop.incoming.own(x))
 
 
 class Layer(nn.Module):
@@ -106,7 +107,7 @@ class Projection(nn.Module):
             indicators = indicators.reweighted(self._drop(indicators.weights, self.input_dropout, seeds))
         if dense := numbers.shape[1]:
             of_numbers, of_indicators = self.weight.split([dense, indicators.sender_count])
-            out = linear(numbers, of_numbers.T, self.bias).add_(weighted_sum(indicators, of_indicators))
+            out = linear(numbers, of_numbers.T, weighted_sum(indicators, of_indicators) + self.bias)
         else:
             out = weighted_sum(indicators, self.weight) + self.bias
         return self._drop(out, self.dropout, seeds)
@@ -121,7 +122,10 @@ class Readout(nn.Module):
         self.head = Linear(self.combine.out_channels, out_channels)
 
     def forward(self, states: list[Tensor], gates: Tensor | None) -> Tensor:
-        return self.head(self.combine(states, gates))
+        if not isinstance(self.combine, Concat) or gates is not None:
+            return self.head(self.combine(states, gates))
+        # The same product block by block, without copying the states side by side.
+        return linear_of_blocks(states, self.head.weight, self.head.bias)
 
 
 class Network(nn.Module):

@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import copy
 import math
 import random
 from collections.abc import Callable
@@ -55,7 +56,7 @@ def infer(run: Callable[[Batch], Tensor], batches: list[Batch]) -> Tensor:
     """`run` on every batch, with the rows in the sampler's order."""
     out = torch.cat([run(batch) for batch in batches])
     positions = [batch.positions for batch in batches if batch.positions is not None]
-    return out[torch.cat(positions).argsort()] if positions else out
+    return torch.empty_like(out).index_copy_(0, torch.cat(positions), out) if positions else out
 
 
 class Training:
@@ -70,6 +71,7 @@ class Training:
         self.epoch = self.best_epoch = 0
         self.best = Score(-math.inf, math.nan)
         self.curve: list[Epoch] = []
+        self._modules = list(network.modules())
         self._state = list(network.state_dict().values())
         self._best_state = [tensor.clone() for tensor in self._state]
 
@@ -126,10 +128,13 @@ class Training:
             for kept, current in zip(self._best_state, self._state, strict=True):
                 kept.copy_(current)
 
-    def restore_best(self) -> None:
-        for kept, current in zip(self._best_state, self._state, strict=True):
-            current.copy_(kept)
+    def best_network(self) -> Network:
+        """A copy, in evaluation mode, with the weights of the best epoch."""
+        network = copy.deepcopy(self.network).eval()
+        network.load_state_dict(dict(zip(network.state_dict(), self._best_state, strict=True)))
+        return network
 
     def _set_mode(self, training: bool) -> None:
         if self.network.training != training:
-            self.network.train(training)
+            for module in self._modules:  # nn.Module.train costs a tenth of a small epoch
+                vars(module)["training"] = training

@@ -1,0 +1,112 @@
+"""What a training will cost, from counted operations alone, so that plans do not depend on a clock."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from torch import nn
+
+from sane.features.pipeline import InputPipeline
+from sane.nn.network import Candidates, Network
+from sane.sampling.full import Reach
+from sane.searchers.trainer import Trainer
+from sane.space.architecture import Architecture
+from sane.space.choice import Choice
+from sane.training.loop import seeded
+
+# One-core seconds for each kind of work in a forward pass, fitted by benchmarks/cost_model.py.
+SECONDS = {
+    "products": 4.1e-12,
+    "edges": 3.1e-11,
+    "cells": 6.3e-10,
+    "entries": 1.5e-11,
+    "calls": 9e-6,
+    "weights": 1.4e-9,
+}
+VALIDATION_STRIDE = 2  # a search validates every this many epochs
+_STEP = 3  # a training step costs this many forward passes
+_UNKNOWN_EDGE_COST = 20.0  # a plugin may well build a message for every edge
+
+
+@dataclass(frozen=True)
+class Cost:
+    work: dict[str, float]  # an epoch's counts, by the kinds in SECONDS
+    memory: float  # bytes
+
+    @property
+    def epoch(self) -> float:
+        """Counted seconds."""
+        return sum(SECONDS[kind] * count for kind, count in self.work.items())
+
+
+def _size(module: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+class CostModel:
+    def __init__(self, trainer: Trainer) -> None:
+        self._trainer = trainer
+        self._unfitted = InputPipeline(trainer.problem)
+        self.of = cache(self._of)
+
+    def of_input(self, choice: Choice) -> float:
+        return self._unfitted.cost(Choice(name="none"), [choice])
+
+    def _of(self, architecture: Architecture, candidates: Candidates | None = None) -> Cost:
+        """With `candidates`, of a supernet that runs them all."""
+        problem = self._trainer.problem
+        numbers, late = self._unfitted.widths(architecture.scaling, architecture.inputs)
+        sizes = numbers + problem.graph.features.indicators.shape[1], len(problem.target.names), late
+        network = seeded(0, lambda: Network(architecture, *sizes, candidates))
+        train, validation = (
+            [_forward_pass(architecture, network, reach, numbers) for reach in sampler.reaches]
+            for sampler in self._trainer.samplers(architecture.sampler)
+        )
+        work = {
+            kind: _STEP * sum(counts[kind] for counts in train)
+            + sum(counts[kind] for counts in validation) / VALIDATION_STRIDE
+            for kind in SECONDS
+        }
+        return Cost(work, 4 * max(counts["kept"] for counts in train + validation) + 24 * _size(network))
+
+
+def _forward_pass(
+    architecture: Architecture, network: Network, reach: Reach, numbers: int
+) -> dict[str, float]:
+    """The counts of SECONDS, and `kept`: how many floats wait for the backward pass."""
+    width, indicators = architecture.width, reach.indicators(network.depth)
+    nodes, targets = reach.size(network.depth), reach.size(0)
+    columns = len(network.projection.weight) if indicators is None else numbers
+    entries = 0 if indicators is None else indicators.edge_count
+    dropped = (nodes * columns + entries) if architecture.input_dropout else 0
+    readout = _size(network.readout)
+    is_recurrent = readout > len(network.skips) * width * (len(network.readout[0].head.bias) + 1) + width
+    counts = {
+        "products": nodes * columns * width + targets * readout * (len(network.skips) if is_recurrent else 1),
+        "edges": 0.0,
+        "cells": nodes * width
+        + dropped / 4
+        + targets * (width * len(network.skips) + 4 * len(network.readout[0].head.bias)),
+        "entries": entries * (width + 16),
+        "calls": 8 + len(list(network.parameters())) + 16 * is_recurrent * len(network.skips),
+        "weights": _size(network),
+        "kept": 3 * nodes * (width + numbers)
+        + dropped
+        + targets * width * len(network.skips) * (2 + 16 * is_recurrent),
+    }
+    for layer, settings, hop in zip(
+        network.layers, architecture.live_layers(), reach.hops(network.depth), strict=True
+    ):
+        cells, edges = hop.incoming.receiver_count * settings["width"], hop.incoming.edge_count
+        aggregators = [
+            part for slot in layer.slot for part in (slot.incoming, slot.outgoing) if part is not None
+        ]
+        edge_cost = sum(getattr(aggregator, "edge_cost", _UNKNOWN_EDGE_COST) for aggregator in aggregators)
+        passes = (
+            len(aggregators) + (settings["norm"].name != "none") + (layer.activation.function is not None)
+        )
+        products = _size(layer) / settings["width"] ** 2
+        counts["products"] += hop.incoming.receiver_count * _size(layer)
+        counts["edges"] += edge_cost * (edges + hop.incoming.receiver_count) * (settings["width"] + 32)
+        counts["cells"] += cells * (passes + products / 2)
+        counts["kept"] += cells * (2 + 2 * passes + products) + edges * edge_cost * settings["heads"] / 2
+    return counts

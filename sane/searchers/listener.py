@@ -1,0 +1,18 @@
+"""How a search tells whoever is watching. This base class is the listener of a quiet run."""
+
+from sane.searchers.records import Trial
+from sane.training.loop import Training
+
+
+class Listener:
+    def note(self, line: str) -> None:
+        """A fact worth keeping on the screen."""
+
+    def stage(self, name: str) -> None:
+        """What is being done now."""
+
+    def standing(self, best: Trial, trials: int, metric: str) -> None:
+        """The best candidate so far, and how many have been trained."""
+
+    def tick(self, share_done: float, training: Training) -> None:
+        """Called from the workers after every epoch."""

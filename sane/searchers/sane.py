@@ -1,0 +1,133 @@
+"""The default searcher: the supernet proposes, and real training decides.
+
+The first race is between the supernet's best paths and some standard designs. Each later one is between further
+paths, given the leader's settings, and mutations of the leaders. Last, the closest rivals are trained again.
+"""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from sane.searchers.mutation import mutated
+from sane.searchers.proposals import propose
+from sane.searchers.race import FINALISTS, entry_cost, race
+from sane.searchers.records import Origin, Trial
+from sane.searchers.search import Design, Search
+from sane.searchers.standards import SUPERNET_SETTINGS, standard_designs
+from sane.searchers.supernet import Supernet
+from sane.searchers.supernet_job import SupernetJob
+from sane.space.registry import SEARCHERS
+from sane.space.space import Decisions
+
+_SUPERNET_SHARE = 0.08
+_SUPERNET_EPOCHS = 400
+_FIELD = 18  # the most entrants in a race
+_RIVALS = 4
+_TRIES = 200  # mutations drawn in a row without a new one, before the space counts as exhausted
+
+Entry = tuple[Design | None, Origin]
+
+
+@SEARCHERS.register("sane")
+def sane(search: Search) -> Trial:
+    """The supernet proposes; successive halving on real trainings decides."""
+    paths = _supernet_paths(search)
+    entries = _opening(search, paths[:2])
+    later = _later(search, paths)
+    while field := _field(search, entries):
+        search.lab.listener.stage(f"Racing {len(field)} candidates")
+        race(search, field, search.limits(search.spare()))
+        entries = later
+    return _confirmed(search)
+
+
+def _supernet_paths(search: Search) -> list[Decisions]:
+    supernet = Supernet(search.space, SUPERNET_SETTINGS, search.lab.trainer.device)
+    job = SupernetJob(search, supernet, 1 / len(supernet.candidates.aggregators))
+    if not job.fits:
+        search.lab.listener.note("The supernet does not fit in the memory given, so it proposes nothing.")
+        return []
+    return [supernet.decisions(picks) for picks in job.run(propose, _SUPERNET_SHARE, _SUPERNET_EPOCHS)]
+
+
+def _opening(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
+    standards = standard_designs(search.lab.trainer.problem.graph)
+    general = {key: value for key, value in standards[0].items() if key != "depth"}
+    for standard, path in zip_longest(standards, [None, None, *paths]):
+        yield search.shrunk(standard), "standard"
+        if path is not None:
+            yield search.shrunk(general | path | {"depth": SUPERNET_SETTINGS["depth"]}), "supernet"
+    if not search.trials:
+        yield search.space.closest(standards[0] | {"width": 1, "depth": 1}), "standard"
+
+
+def _later(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
+    paths, barren = list(paths), 0
+    while barren < _TRIES:
+        before, ranked = len(search.trials), search.ranked()
+        if not ranked:
+            yield search.shrunk(search.space.sample(search.rng)[1]), "mutation"
+        elif paths and len(search.trials) % 4 == 0:
+            yield search.shrunk(_along(paths.pop(0), ranked[0].decisions)), "supernet"
+        else:
+            parent = ranked[min(int(search.rng.expovariate(0.9)), len(ranked) - 1)]
+            design = search.space.closest(mutated(search.space, parent.decisions, search.rng))
+            yield design if search.fits(design[0]) else None, "mutation"
+        barren = barren + 1 if len(search.trials) == before else 0
+
+
+def _along(path: Decisions, leader: Decisions) -> Decisions:
+    """The leader's settings with the path's choices; a deeper leader keeps its own first layers."""
+    depth = sum(name.endswith(".aggregator") for name in path)
+    shift = max(leader["depth"] - depth, 0)
+    layers = {
+        f"layers.{index + shift}.{kind}": path[f"layers.{index}.{kind}"]
+        for index in range(depth)
+        for kind in ("aggregator", "skip")
+    }
+    return leader | layers | {"depth": depth + shift, "layer_aggregator": path["layer_aggregator"]}
+
+
+def _field(search: Search, entries: Iterator[Entry]) -> list[Trial]:
+    """As many new entrants as the next race can afford; with a trial limit, as many as it asks for."""
+    spare, best = search.spare() - _confirmation_cost(search), search.ranked()[:1]
+    final = FINALISTS * (
+        search.full_cost(best[0].architecture) if best else 0.08 * search.lab.allowance.total
+    )
+    if search.is_bound_by_trials:
+        spare = float("inf")
+    elif best and spare < 1.3 * final:
+        return []
+    field: list[Trial] = []
+    spare -= 0.7 * final  # the heats have already paid for the start of it
+    while not search.is_full and len(field) < _FIELD and (spare > 0 or len(field) <= FINALISTS):
+        design, origin = next(entries, (None, None))
+        if origin is None:
+            break
+        if design is not None and search.is_new(design[0]):
+            spare -= entry_cost(search, design[0])
+            field.append(search.add(design, origin))
+    return field
+
+
+def _confirmation_cost(search: Search) -> float:
+    """Two more trainings of each rival, where that is a small part of the allowance."""
+    cost = 2 * sum(search.full_cost(trial.architecture) for trial in search.ranked()[1:_RIVALS])
+    return cost if cost < 0.2 * search.lab.allowance.total else 0.0
+
+
+def _confirmed(search: Search) -> Trial:
+    """One training is partly luck, so the mean of three decides between the leaders."""
+    rivals = search.ranked()[:_RIVALS]
+    if not 0 < _confirmation_cost(search) < 2 * search.spare():
+        return search.winner()
+    search.lab.listener.stage(f"Training the best {len(rivals)} again")
+    jobs = {
+        (trial.number, repeat): search.job(trial.architecture, repeat=repeat)
+        for trial in rivals
+        for repeat in (1, 2)
+    }
+    limits = search.limits(search.spare() + 2 * search.full_cost(rivals[0].architecture))
+    for (number, repeat), outcome in zip(jobs, search.lab.run(list(jobs.values()), limits), strict=True):
+        if outcome.converged or outcome.error or outcome.epochs == jobs[number, repeat].epochs:
+            search.trials[number].repeats.append(outcome)
+    return max(rivals, key=lambda trial: trial.merit)

@@ -1,0 +1,57 @@
+"""Strong standard designs, as wishes that `Space.closest` fits to any space."""
+
+from sane.graph.graph import Graph
+from sane.space.space import Decisions
+
+
+def _design(
+    aggregator: str, depth: int, rate: float, decay: float, *inputs: str, **settings: object
+) -> Decisions:
+    training = {"training.learning_rate": rate, "training.weight_decay": decay}
+    wanted = {f"inputs.{name}": True for name in inputs}
+    general = {"aggregator": aggregator, "depth": depth, "scaling": "quantile", "directions": "both"}
+    return general | training | wanted | settings
+
+
+_STEADY = {"residual": True, "norm": "layer", "dropout": 0.2}
+_DEEP = {"residual": True, "norm": "batch", "dropout": 0.2, "skip": False}
+
+
+def baseline_settings(aggregator: str) -> list[Decisions]:
+    """Plain two-layer networks, as people tune them by hand."""
+    return [
+        _design(aggregator, 2, 0.01, 5e-4, skip=False),
+        _design(aggregator, 2, 0.01, 1e-6, skip=False, dropout=0.2),
+        _design(aggregator, 2, 0.005, 2e-3, skip=False, input_dropout=0.6),
+    ]
+
+
+def standard_designs(graph: Graph) -> list[Decisions]:
+    """In order of promise, as a short search cannot afford them all."""
+    structure = ("degree", "spectral", "labels")
+    if not graph.features.width:
+        return [
+            _design("gcn", 2, 0.01, 5e-4, *structure),
+            _design("none", 2, 0.01, 1e-5, *structure, "node2vec"),
+            _design("sage_mean", 2, 0.01, 1e-5, *structure, "node2vec", **_STEADY),
+            _design("sage_sum", 3, 0.01, 1e-6, "degree", **_DEEP),
+            _design("gcn", 6, 0.01, 1e-5, *structure, **_DEEP),
+            _design("gat", 2, 0.01, 5e-4, *structure),
+        ]
+    return [
+        _design("sage_mean", 2, 0.01, 1e-4, **_STEADY | {"dropout": 0.5}),
+        _design("gcn", 2, 0.01, 5e-4, skip=False),
+        _design("sage_mean", 8, 0.01, 1e-6, **_DEEP),
+        _design("none", 2, 0.01, 1e-5, *structure, "neighbour_statistics", **_STEADY, scaling="bins"),
+        _design("gcn", 2, 0.01, 1e-3, "labels", input_dropout=0.6, separate_self=True),
+        _design("sage_mean", 2, 0.01, 1e-5, *structure, "neighbour_statistics", **_STEADY, scaling="bins"),
+        _design("gcn", 3, 0.005, 2e-3, input_dropout=0.6),
+        _design("none", 2, 0.01, 5e-4),
+        _design("sage_max", 3, 0.01, 1e-5, **_STEADY),
+        _design("sage_sum", 2, 0.01, 1e-5, **_DEEP | {"skip": True}),
+        _design("gat", 2, 0.01, 5e-4, separate_self=True, input_dropout=0.4),
+        _design("gcn", 12, 0.01, 1e-6, **_DEEP, separate_self=True),
+    ]
+
+
+SUPERNET_SETTINGS = _design("gcn", 3, 0.01, 1e-4, **_STEADY | {"dropout": 0.3}, width=32, heads=4)

@@ -1,0 +1,46 @@
+"""The device, the cores and the memory that training runs on."""
+
+import ctypes
+import platform
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import psutil
+import torch
+
+from sane.errors import SaneError, unknown_name
+
+# mallopt's parameters, from malloc.h
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -2, -3, -8
+
+
+def device_named(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if name not in ("cpu", "cuda"):
+        raise unknown_name("device", name, ("auto", "cpu", "cuda"))
+    if name == "cuda" and not torch.cuda.is_available():
+        raise SaneError("This torch sees no CUDA device. Use --device cpu, or install a CUDA build of torch.")
+    return torch.device(name)
+
+
+def total_memory(device: torch.device) -> int:
+    """Bytes, within a container's limit if there is one."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    total = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Have glibc reuse freed tensors. It would return them to the system, and fault them in again every epoch."""
+    if platform.libc_ver()[0] == "glibc":
+        megabytes = {_MMAP_THRESHOLD: 256, _TRIM_THRESHOLD: 512, _TOP_PAD: 64}
+        mallopt = ctypes.CDLL(None).mallopt
+        for parameter, size in megabytes.items():
+            mallopt(parameter, size << 20)
+        mallopt(_ARENA_MAX, 1)
