@@ -65,6 +65,11 @@ class _GraphFile(_Section):
 
 def read_graph_file(given: str | Path, **overrides: Any) -> Dataset:
     """The graph that a file describes. `overrides` are options of `from_tables`, and win over the file's."""
+    return replace(from_tables(**table_options(given) | overrides), name=Path(given).stem)
+
+
+def table_options(given: str | Path) -> dict[str, Any]:
+    """The arguments of `from_tables` that a graph file stands for."""
     path = existing_file(given, MAX_BYTES)
     described = _parsed(path)
     links = list(described.edges.values())
@@ -90,7 +95,7 @@ def read_graph_file(given: str | Path, **overrides: Any) -> Dataset:
     for key in ("nodes", "edges", "features", "labels"):
         if options.get(key) is not None:
             options[key] = path.parent / Path(options[key]).expanduser()
-    return replace(from_tables(**options | overrides), name=path.stem)
+    return options
 
 
 def _parsed(path: Path) -> _GraphFile:

@@ -12,6 +12,23 @@ from sane.errors import SaneError
 from sane.graph.graph import canonical_links
 
 
+def links_of(
+    edge_index: Tensor, node_count: int, weights: Tensor | None, *, directed: bool
+) -> sparse.csr_array:
+    """`canonical_links` of PyG's [2, edges] of senders and receivers."""
+    if edge_index.ndim != 2 or len(edge_index) != 2 or edge_index.is_floating_point():
+        raise SaneError(f"edge_index must be integers of shape [2, edges], not {list(edge_index.shape)}.")
+    senders, receivers = pairs = edge_index.numpy(force=True)
+    if pairs.size and not 0 <= pairs.min() <= pairs.max() < node_count:
+        raise SaneError(
+            f"edge_index names nodes {pairs.min()} to {pairs.max()}, but x has {node_count} rows."
+        )
+    if weights is not None and (weights.shape != senders.shape or not bool((weights >= 0).all())):
+        raise SaneError("edge_weight must hold one number, zero or more, for each column of edge_index.")
+    values = None if weights is None else weights.numpy(force=True)
+    return canonical_links(senders, receivers, node_count, values, directed=directed)
+
+
 @dataclass(frozen=True, eq=False)
 class Adjacency:
     """A CSR block of receivers × senders, in which receiver i is also sender i.
@@ -39,30 +56,6 @@ class Adjacency:
             torch.as_tensor(matrix.data, device=device),
             torch.as_tensor(degrees, device=device),
             weighted=bool((matrix.data != 1).any()),
-        )
-
-    @classmethod
-    def from_edge_index(
-        cls,
-        edge_index: Tensor,
-        node_count: int,
-        weights: Tensor | None = None,
-        dtype: torch.dtype = torch.float32,
-    ) -> "Adjacency":
-        """From PyG's [2, edges] of senders and receivers, keeping directions; see `canonical_links`."""
-        if edge_index.ndim != 2 or len(edge_index) != 2 or edge_index.is_floating_point():
-            raise SaneError(f"edge_index must be integers of shape [2, edges], not {list(edge_index.shape)}.")
-        senders, receivers = pairs = edge_index.numpy(force=True)
-        if pairs.size and not 0 <= pairs.min() <= pairs.max() < node_count:
-            raise SaneError(
-                f"edge_index names nodes {pairs.min()} to {pairs.max()}, but x has {node_count} rows."
-            )
-        if weights is not None and (weights.shape != senders.shape or not bool((weights >= 0).all())):
-            raise SaneError("edge_weight must hold one number, zero or more, for each column of edge_index.")
-        values = None if weights is None else weights.numpy(force=True)
-        links = canonical_links(senders, receivers, node_count, values, directed=True)
-        return cls.from_matrix(
-            links.astype(np.float64 if dtype == torch.float64 else np.float32), edge_index.device
         )
 
     @property

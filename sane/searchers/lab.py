@@ -2,8 +2,10 @@
 
 import hashlib
 import math
+import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
@@ -90,6 +92,23 @@ class Lab:
             self._charged_inputs.update(job.architecture.inputs)
         return outcomes
 
+    def extend(self, jobs: Sequence[Job], limits: Limits) -> None:
+        """Train finished jobs on until the time is up. Only a better epoch can change them."""
+        deadline = time.perf_counter() + limits.batch
+
+        def go_on(job: Job) -> None:
+            with suppress(*CANDIDATE_FAULTS):
+                self._train(
+                    replace(job, epochs=sys.maxsize, patience=0),
+                    min(deadline, time.perf_counter() + limits.each),
+                )
+
+        self.workers.map(go_on, jobs)
+
+    def is_done(self, job: Job) -> bool:
+        training = self._paused.get(job.identity)
+        return training is not None and (training.epoch == job.epochs or training.is_stale(job.patience))
+
     def counted(self, job: Job) -> float:
         """What the job would add to the work done so far, if it ran all its epochs."""
         epochs = max(job.epochs - self._charged_epochs.get(job.identity, 0), 0)
@@ -107,9 +126,15 @@ class Lab:
             identity: training for identity, training in self._paused.items() if identity[0] in kept
         }
 
-    def tick(self, training: Training) -> None:
-        self.workers.check()
-        self.listener.tick(self.allowance.share_done(), training)
+    def go_on_until(self, deadline: float, training: Training) -> Callable[[], bool]:
+        """What a training calls after each epoch: it shows progress, and notices Ctrl-C and the deadline."""
+
+        def go_on() -> bool:
+            self.workers.check()
+            self.listener.tick(self.allowance.share_done(), training)
+            return time.perf_counter() < deadline
+
+        return go_on
 
     def _outcome(self, job: Job, deadline: float, each: float, needed: bool) -> Outcome:
         if job.key in self.journal.entries and not needed:
@@ -132,13 +157,8 @@ class Lab:
         if training is None or training.epoch > job.epochs:
             training = self._paused[job.identity] = self.trainer.start(job.architecture, job.seed)
         first_epoch, began = training.epoch, time.perf_counter()
-
-        def go_on() -> bool:
-            self.tick(training)
-            return time.perf_counter() < deadline
-
         if not first_epoch or began < deadline:
-            training.run(job.epochs, job.patience, job.stride, go_on)
+            training.run(job.epochs, job.patience, job.stride, self.go_on_until(deadline, training))
         if epochs := training.epoch - first_epoch:
             self.allowance.observe(
                 epochs * self.costs.of(job.architecture).epoch, time.perf_counter() - began

@@ -2,6 +2,7 @@
 
 import math
 
+from sane.features.member import is_portable
 from sane.searchers.lab import Limits
 from sane.searchers.records import Trial
 from sane.searchers.search import MAX_EPOCHS, Search
@@ -31,4 +32,5 @@ def race(search: Search, entrants: list[Trial], limits: Limits) -> None:
         entrants = sorted(entrants, key=lambda trial: -trial.merit)[
             : max(math.ceil(len(entrants) / _KEEP), FINALISTS)
         ]
-        search.lab.keep_only(trial.architecture for trial in [*entrants, *search.ranked()[:4]])
+        portable = [trial for trial in search.ranked() if is_portable(trial.architecture)][:1]
+        search.lab.keep_only(trial.architecture for trial in [*entrants, *search.ranked()[:4], *portable])

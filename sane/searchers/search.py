@@ -61,7 +61,7 @@ class Search:
 
     def epochs(self, nominal: float) -> int:
         """So many full-batch epochs are worth fewer where an epoch takes several steps."""
-        steps = len(self.lab.trainer.samplers(Choice(name="full"))[0].reaches)
+        steps = self.lab.trainer.steps_an_epoch
         return VALIDATION_STRIDE * math.ceil(nominal / math.sqrt(steps) / VALIDATION_STRIDE)
 
     def affordable_epochs(self, architecture: Architecture) -> int:

@@ -42,13 +42,8 @@ class SupernetJob:
     def _train(self, method: Method, epochs: int, seconds: float) -> dict[str, Any]:
         lab, supernet, deadline = self._search.lab, self._supernet, time.perf_counter() + seconds
         training = lab.trainer.start(supernet.architecture, self._search.seed, supernet.candidates)
-
-        def go_on() -> bool:
-            lab.tick(training)
-            return time.perf_counter() < deadline
-
         try:
-            paths = method(supernet, training, epochs, go_on)
+            paths = method(supernet, training, epochs, lab.go_on_until(deadline, training))
         except CANDIDATE_FAULTS as fault:
             lab.listener.note(f"The supernet failed, so it proposes nothing: {fault}")
             paths = []

@@ -6,6 +6,7 @@ from threading import Lock
 import torch
 
 from sane.data.dataset import Labels, Problem
+from sane.features.member import Member
 from sane.features.pipeline import FittedInputs, InputPipeline
 from sane.nn.network import Candidates, Network
 from sane.sampling.batch import NodeInputs
@@ -45,6 +46,10 @@ class Trainer:
                 )
             return self._samplers[choice]
 
+    @property
+    def steps_an_epoch(self) -> int:
+        return len(self.samplers(Choice(name="full"))[0].reaches)
+
     def _compute_inputs(
         self, scaling: Choice, inputs: tuple[Choice, ...]
     ) -> tuple[FittedInputs, NodeInputs, NodeInputs]:
@@ -56,9 +61,6 @@ class Trainer:
             NodeInputs(*fitted.apply(self._validation_graph)) if self.problem.inductive else train,
         )
 
-    def fitted_inputs(self, architecture: Architecture) -> FittedInputs:
-        return self._inputs(architecture.scaling, architecture.inputs)[0]
-
     def start(self, architecture: Architecture, seed: int, candidates: Candidates | None = None) -> Training:
         """A fresh network at epoch 0; with `candidates`, a supernet."""
         _, train_inputs, validation_inputs = self._inputs(architecture.scaling, architecture.inputs)
@@ -68,6 +70,12 @@ class Trainer:
         train = self._feed(train_sampler, train_inputs, self.problem.train)
         validation = self._feed(validation_sampler, validation_inputs, self.problem.validation)
         return Training(network, self.task, train, validation, architecture.training, seed)
+
+    def member(self, architecture: Architecture, training: Training) -> Member:
+        """The training's best network, with what it needs to run on any graph."""
+        return Member(
+            architecture, training.best_network(), self._inputs(architecture.scaling, architecture.inputs)[0]
+        )
 
     def _feed(self, sampler: FullSampler, inputs: NodeInputs, labels: Labels) -> Feed:
         return Feed(sampler, inputs, labels.values, self.task.targets(labels.values).to(self.device))

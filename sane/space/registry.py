@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from sane.errors import SaneError, unknown_name
+from sane.space.plugins import load_installed_plugins
 
 Entry = TypeVar("Entry", bound=Callable[..., Any])
 
@@ -40,7 +41,9 @@ class Registry:
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
         if name not in self._entries and name not in self.entries:
-            raise unknown_name(self.kind, name, self.entries)
+            load_installed_plugins()
+            if name not in self._entries:
+                raise unknown_name(self.kind, name, self._entries)
         return self._entries[name]
 
 
@@ -52,3 +55,12 @@ SAMPLERS = Registry("sampler", "sane.sampling.full")
 SCALINGS = Registry("scaling", "sane.features.scaling")
 INPUTS = Registry("input", "sane.features.inputs")
 SEARCHERS = Registry("searcher", "sane.searchers.sane", "sane.searchers.darts")
+
+
+def aggregator(name: str) -> Callable[[Entry], Entry]:
+    """Register an `nn.Module` class as a node aggregator, for spaces and architectures to name.
+
+    It is built as `Class(in_channels, out_channels)`, with `heads` too if it takes that, and called as
+    `module(x, adjacency)`. docs/spaces.md has an example.
+    """
+    return AGGREGATORS.register(name)

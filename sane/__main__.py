@@ -1,0 +1,3 @@
+from sane.cli import main
+
+main()

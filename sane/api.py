@@ -1,0 +1,159 @@
+"""The Python interface. The command line is a thin layer over it."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from sane.commands.command import Destination
+from sane.commands.options import Options
+from sane.commands.search import SearchCommand, Strategy
+from sane.commands.train import TrainCommand
+from sane.data.load import load_dataset
+from sane.errors import SaneError, unknown_name
+from sane.report.progress import Progress
+from sane.runs.model import Model
+from sane.runs.run import Run
+from sane.searchers.listener import Listener
+from sane.space.architecture import Architecture
+from sane.space.choice import Choice, registered_in
+from sane.space.files import explain
+from sane.space.plugins import load_plugin
+from sane.space.registry import SEARCHERS
+from sane.space.space import Space, load_space
+
+ArchitectureLike = Architecture | Mapping[str, Any] | str | Path
+Files = Iterable[str | Path] | str | Path
+
+
+def search(
+    data: object = None,
+    *,
+    space: str | Path | Space = "default",
+    searcher: str | Mapping[str, Any] = "sane",
+    budget: str | float | None = None,
+    trials: int | None = None,
+    epochs: int | None = None,
+    seeds: int | None = None,
+    seed: int = 0,
+    refit: bool = False,
+    workers: int | None = None,
+    device: str = "auto",
+    memory: str | float | None = None,
+    plugins: Files = (),
+    out: str | Path | Destination | None = None,
+    quiet: bool = False,
+    started: float | None = None,
+    **data_options: Any,
+) -> Run:
+    """Find an architecture for `data`, train it `seeds` times, and score it beside the baselines.
+
+    `data` is a data set's name, a graph file, a PyG `Data` or the result of `from_tables`; `data_options` are
+    `split`, `directed`, `inductive`, `task` and `metric`. Without `out`, the run lives in a temporary folder
+    until it is saved. `started` is the `time.perf_counter()` from which `budget` counts.
+    docs/reference.md describes the other options.
+    """
+    started = started or time.perf_counter()
+    options = Options.checked(
+        budget=budget,
+        trials=trials,
+        epochs=epochs,
+        seeds=seeds,
+        seed=seed,
+        refit=refit,
+        workers=workers,
+        device=device,
+        memory=memory,
+    )
+    loaded = _load_plugins(plugins)
+    strategy = Strategy(load_space(space), _searcher(searcher))
+    dataset = load_dataset(data, **data_options)
+    with _listener(quiet) as listener:
+        return SearchCommand(strategy, dataset, options, loaded, listener, started).execute(_destination(out))
+
+
+def train(
+    architecture: ArchitectureLike,
+    data: object = None,
+    *,
+    sampler: str | Mapping[str, Any] | None = None,
+    epochs: int | None = None,
+    patience: int | None = None,
+    seeds: int | None = None,
+    seed: int = 0,
+    refit: bool = False,
+    workers: int | None = None,
+    device: str = "auto",
+    memory: str | float | None = None,
+    plugins: Files = (),
+    out: str | Path | Destination | None = None,
+    quiet: bool = False,
+    **data_options: Any,
+) -> Run:
+    """Train one architecture on `data`. The options are those of `search`; `patience=0` never stops early."""
+    started = time.perf_counter()
+    options = Options.checked(
+        epochs=epochs,
+        patience=patience,
+        seeds=seeds,
+        seed=seed,
+        refit=refit,
+        workers=workers,
+        device=device,
+        memory=memory,
+    )
+    loaded = _load_plugins(plugins)
+    chosen = _architecture(architecture)
+    if sampler is not None:
+        chosen = chosen.replace(sampler=sampler)
+    dataset = load_dataset(data, **data_options)
+    with _listener(quiet) as listener:
+        return TrainCommand(chosen, dataset, options, loaded, listener, started).execute(_destination(out))
+
+
+def load(folder: str | Path, *, device: str = "auto", plugins: Files = ()) -> Run:
+    """A saved run. Only the plugin files that are passed here are executed."""
+    _load_plugins(plugins)
+    return Run(Path(folder).expanduser(), device)
+
+
+def build(
+    architecture: ArchitectureLike, in_channels: int, out_channels: int, *, task: str = "node"
+) -> Model:
+    """An untrained `nn.Module`: `model(x, edge_index)` gives a row of logits for each node."""
+    if task != "node":
+        raise unknown_name("task", task, ["node"])
+    return Model(_architecture(architecture), in_channels, out_channels)
+
+
+def _architecture(given: ArchitectureLike) -> Architecture:
+    return Architecture.load(given) if isinstance(given, str | Path) else Architecture.from_dict(given)
+
+
+def _searcher(given: object) -> Choice:
+    try:
+        return TypeAdapter(Annotated[Choice, registered_in(SEARCHERS)]).validate_python(given)
+    except ValidationError as error:
+        raise SaneError(explain(error, ())) from None
+
+
+def _load_plugins(files: Files) -> list[str]:
+    return [load_plugin(file) for file in ([files] if isinstance(files, str | Path) else files)]
+
+
+def _destination(out: str | Path | Destination | None) -> Destination:
+    return (
+        out if isinstance(out, Destination) else Destination(None if out is None else Path(out).expanduser())
+    )
+
+
+@contextmanager
+def _listener(quiet: bool) -> Iterator[Listener]:
+    if quiet:
+        yield Listener()
+    else:
+        with Progress() as progress:
+            yield progress

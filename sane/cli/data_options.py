@@ -1,0 +1,101 @@
+"""The options that name a graph, which several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sane.errors import SaneError
+
+
+def _data(text: str, *flags: str, metavar: str | None = None) -> Any:
+    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Data", show_default=False)
+
+
+def _column(text: str) -> Any:
+    return _data(text, metavar="COLUMN")
+
+
+@dataclass
+class GraphOptions:
+    """Where a graph is."""
+
+    dataset: Annotated[str | None, _data("A named set or a graph file. Default: demo.", metavar="NAME")] = (
+        None
+    )
+    nodes: Annotated[Path | None, _data("A table with a row a node.", metavar="FILE")] = None
+    edges: Annotated[Path | None, _data("A table with a row a link.", metavar="FILE")] = None
+    features: Annotated[Path | None, _data("More features: .npy, .npz, JSON or a table.", metavar="FILE")] = (
+        None
+    )
+    labels: Annotated[Path | None, _data("Targets in a table of their own.", metavar="FILE")] = None
+    id: Annotated[str | None, _column("The node id. Default: the first column.")] = None
+    source: Annotated[str | None, _column("A link's sender. Default: the first column.")] = None
+    destination: Annotated[str | None, _column("A link's receiver. Default: the second column.")] = None
+    weight: Annotated[str | None, _column("A link's weight.")] = None
+    ignore: Annotated[list[str] | None, _column("Leave this column out. May be repeated.")] = None
+    no_header: Annotated[bool, _data("The tables have no header; columns are 1, 2, …", "--no-header")] = False
+
+    def given(self) -> dict[str, Any]:
+        """The options that were set, under the names of the Python interface."""
+        options = {key: value for key, value in asdict(self).items() if value not in (None, False, [])}
+        return options | ({"header": False} if options.pop("no_header", False) else {})
+
+
+@dataclass
+class DataOptions(GraphOptions):
+    """Where a graph is, what to predict, and how to split it."""
+
+    target: Annotated[list[str] | None, _column("What to predict. Several mean multi-label.")] = None
+    split: Annotated[str | None, _data("paper, public, or the number of a split.", metavar="SPLIT")] = None
+    split_column: Annotated[str | None, _column("Holds train, val and test.")] = None
+    split_by: Annotated[str | None, _data("time:COLUMN or group:COLUMN.", metavar="RULE")] = None
+    inductive: Annotated[bool, _data("Hide held-out nodes while training.", "--inductive")] = False
+    directed: Annotated[bool, _data("Keep the directions of links apart.", "--directed")] = False
+    task: Annotated[str | None, _data("classification, multi-label or regression.", metavar="KIND")] = None
+    metric: Annotated[
+        str | None,
+        _data("accuracy, balanced_accuracy, auc, f1_micro, f1_macro, mae or rmse.", metavar="NAME"),
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """`data` and its options, for `search` and `train`."""
+        given = self.given()
+        general = ("dataset", "split", "inductive", "directed", "task", "metric")
+        if not (particular := [key for key in given if key not in general]):
+            return {"data": given.pop("dataset", None), **given}
+        if "dataset" in given:
+            flag = "--no-header" if particular[0] == "header" else f"--{particular[0].replace('_', '-')}"
+            raise SaneError(
+                f"{flag} describes your own tables, so it cannot go with --dataset.\nLeave one out."
+            )
+        from sane.data.tables import from_tables
+
+        return {"data": from_tables(**{"target": ()} | given)}
+
+
+def with_options(group: type[GraphOptions]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Offer the group's fields as options of a command, which receives them together as `data`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        shared = inspect.signature(group).parameters
+        own = [
+            parameter for name, parameter in inspect.signature(command).parameters.items() if name != "data"
+        ]
+        parameters = [
+            parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *shared.values())
+        ]
+
+        @wraps(command)
+        def gathered(**given: Any) -> None:
+            command(data=group(**{name: given.pop(name) for name in shared}), **given)
+
+        gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return gathered
+
+    return decorate

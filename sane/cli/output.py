@@ -1,0 +1,56 @@
+"""What the commands print on standard output."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from sane.errors import SaneError
+from sane.report.terminal import drawing, scores
+from sane.report.verdict import verdicts
+from sane.report.wording import format_duration
+from sane.runs.folder import CONTENTS
+from sane.runs.run import Run
+
+
+def show_run(run: Run, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(run.result | {"folder": str(run.folder)}, indent=2))
+        return
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else 100)
+    console.print("", drawing(run.architecture), "", scores(run.result), "")
+    for verdict in verdicts(run.result, run.architecture):
+        console.print(Text.assemble((f"{verdict.question} {verdict.answer}. ", "bold"), verdict.reason))
+    folder = run.folder.relative_to(Path.cwd()) if run.folder.is_relative_to(Path.cwd()) else run.folder
+    shown = [
+        name
+        for name in ("report.html", "architecture.json", "predictions.csv")
+        if (run.folder / name).exists()
+    ]
+    ending = f"Done in {format_duration(run.result['seconds'])}. In {folder}{os.sep}: {', '.join(shown)}"
+    console.print(Text(ending), soft_wrap=True)
+
+
+def show_written(path: Path, rows: int, as_json: bool, quiet: bool) -> None:
+    if as_json:
+        print(json.dumps({"file": str(path), "rows": rows}))
+    elif not quiet:
+        print(f"Wrote {rows:,} rows to {path}.")
+
+
+def check_harmless(out: Path, run: Path, inputs: Iterable[object]) -> None:
+    """Refuse to write over the command's own input, or over the run."""
+    if out.is_dir():
+        raise SaneError(f"{out} is a folder.\nGive --out the name of a file.")
+    kept = [
+        *(run / name for name in CONTENTS),
+        *(Path(each) for each in inputs if isinstance(each, str | Path)),
+    ]
+    if any(path.exists() and out.resolve().is_relative_to(path.resolve()) for path in kept):
+        raise SaneError(
+            f"{out} is part of the run or of the data, and would be overwritten.\nChoose another --out."
+        )

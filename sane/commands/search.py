@@ -1,0 +1,145 @@
+"""`search`: plan, search, train the winner again, and fit the baselines."""
+
+import math
+import time
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import torch
+
+from sane.commands.command import Command, Product
+from sane.errors import SaneError
+from sane.features.member import is_portable
+from sane.report.wording import format_duration, format_size
+from sane.searchers.allowance import Budget, Plan
+from sane.searchers.baselines import fit_baselines
+from sane.searchers.finals import Ensemble, Predictions, ensemble_of, trained
+from sane.searchers.lab import Lab
+from sane.searchers.search import USEFUL_EPOCHS, Search, narrowed
+from sane.searchers.standards import baseline_settings
+from sane.space.choice import Choice
+from sane.space.registry import SEARCHERS
+from sane.space.space import Space, load_space
+from sane.storage.journal import Journal
+from sane.training.workers import Workers
+
+_MOST_WORKERS = 4  # more would mostly wait for the interpreter lock
+_PLAN_SECONDS = 55.0  # counted; raised for a large graph to _PLAN_TRAININGS trainings of a plain GCN
+_PLAN_TRAININGS = 24
+_MOST_TRAININGS = 400  # a tiny graph has little to tell candidates apart by
+
+
+@dataclass(frozen=True)
+class Strategy:
+    space: Space
+    searcher: Choice
+
+
+class SearchCommand(Command):
+    def __init__(self, strategy: Strategy, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.space, self.searcher = strategy.space, strategy.searcher
+
+    def identity(self) -> dict[str, Any]:
+        space = {key: repr(domain) for key, domain in self.space.domains.items()} | {
+            "inputs": repr(self.space.inputs)
+        }
+        return {"name": "search", "searcher": str(self.searcher), "space": space}
+
+    def headings(self) -> dict[str, str | None]:
+        return {"searcher": str(self.searcher), "space": self.space.name}
+
+    def _plain_cost(self) -> float:
+        """Counted seconds of a short training of a plain GCN: the yardstick for this graph."""
+        gcn, _ = narrowed(load_space("default"), self.trainer).closest(baseline_settings("gcn")[0])
+        return self.costs.of(gcn).epoch * USEFUL_EPOCHS / math.sqrt(self.trainer.steps_an_epoch)
+
+    def _least_memory(self) -> float:
+        smallest, _ = narrowed(self.space, self.trainer).closest({"depth": 2, "width": 32})
+        return self.costs.of(smallest).memory
+
+    def check(self) -> None:
+        if (lacking := self._least_memory() - self.training_memory()) > 0:
+            raise SaneError(
+                f"Even a small network needs {format_size(lacking)} more memory than is allowed.\nRaise --memory."
+            )
+
+    def open_lab(self, journal: Journal) -> Lab:
+        cores, fitting = torch.get_num_threads(), int(self.training_memory() / self._least_memory())
+        count = self.options.workers or min(cores, _MOST_WORKERS, fitting)
+        earlier = max(
+            (entry.get("seconds", 0) for entry in journal.entries.values() if isinstance(entry, dict)),
+            default=0,
+        )
+        if (budget := self.options.budget) is None:
+            yardstick = self._plain_cost()
+            allowance = Plan(
+                max(min(_PLAN_SECONDS, _MOST_TRAININGS * yardstick), _PLAN_TRAININGS * yardstick)
+            )
+        else:
+            # The final trainings are not journalled, so a resumed command keeps time for them.
+            deadline = self.started + max(budget - earlier, budget / 2) - self._closing_seconds(budget)
+            seconds = journal.recall("seconds", lambda: max(deadline - time.perf_counter(), 0.1))
+            allowance = Budget(seconds, deadline, count, journal)
+        workers = Workers(count, max(cores // count, 1))
+        return Lab(
+            self.trainer, self.costs, workers, allowance, journal, self.listener, self.started - earlier
+        )
+
+    def _closing_seconds(self, budget: float) -> float:
+        """For predicting, scoring and writing, and for the process to end."""
+        problem = self.dataset.problem
+        cells = problem.graph.node_count * (len(problem.target.names) + 2)
+        return 1.0 + 0.02 * budget + 1e-6 * cells
+
+    def produce(self, lab: Lab) -> Product:
+        options, total = self.options, lab.allowance.total
+        seeds = options.seeds if options.seeds is not None else 5 if total > 40 * self._plain_cost() else 3
+        limit = (
+            f"a budget of {format_duration(options.budget)}"
+            if options.budget
+            else f"about {total:.0f} core-seconds of work"
+        )
+        self.listener.note(
+            f"Plan: {limit} on {lab.workers.count} workers, ending in {seeds} final trainings."
+        )
+        memory = self.training_memory() / lab.workers.count
+        finals = seeds * (2 if options.refit else 1)
+        search = Search(
+            narrowed(self.space, self.trainer),
+            lab,
+            options.seed,
+            memory,
+            finals,
+            options.trials,
+            options.epochs,
+        )
+        baselines: dict[str, Predictions] = {}
+        if seeds:
+            search.chores.append(lambda: baselines.update(fit_baselines(search, seeds)))
+        # Loaded now, so that the time it takes is spent before the deadline is set against the rest.
+        search.chores.append(lambda: import_module("sane.report.page") and None)
+        winner = self.searcher.make(SEARCHERS, search).architecture
+        search.meanwhile()
+        product = Product(winner, {}, baselines, search.trials, search.slots)
+        if seeds:
+            self.listener.stage(f"Training the winner {seeds} times")
+            portable = {} if is_portable(winner) else _portable(search)
+            jobs = [search.job(winner, repeat=repeat) for repeat in range(seeds)]
+            seconds = lab.allowance.seconds_left() / (2 if options.refit else 1)
+            seconds -= seeds * lab.costs.of(winner).epoch  # what predicting will take
+            product.ensembles = {
+                "members": ensemble_of(lab, trained(lab, jobs, seconds, use_up=True)),
+                **portable,
+            }
+        return product
+
+
+def _portable(search: Search) -> dict[str, Ensemble]:
+    """For graphs unrelated to this one: the best trial whose inputs do not describe particular nodes."""
+    for trial in search.ranked():
+        if is_portable(trial.architecture):
+            job, seconds = search.job(trial.architecture), search.lab.allowance.seconds_left() / 5
+            return {"portable": ensemble_of(search.lab, trained(search.lab, [job], seconds))}
+    return {}

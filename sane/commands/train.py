@@ -1,0 +1,54 @@
+"""`train`: fit one architecture, from one seed or several."""
+
+import math
+from typing import Any
+
+import torch
+
+from sane.commands.command import Command, Product
+from sane.errors import SaneError
+from sane.report.wording import format_size
+from sane.searchers.allowance import Plan
+from sane.searchers.finals import ensemble_of, trained
+from sane.searchers.lab import Job, Lab
+from sane.space.architecture import Architecture
+from sane.storage.journal import Journal
+from sane.training.workers import Workers
+
+EPOCHS = 2000
+PATIENCE = 100
+
+
+class TrainCommand(Command):
+    def __init__(self, architecture: Architecture, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.architecture, options = architecture, self.options
+        patience = PATIENCE if options.patience is None else options.patience
+        seeds = range(options.seed, options.seed + (1 if options.seeds is None else options.seeds))
+        self._jobs = [Job(architecture, seed, options.epochs or EPOCHS, patience, stride=1) for seed in seeds]
+
+    def identity(self) -> dict[str, Any]:
+        return {"name": "train", "architecture": self.architecture.to_dict()}
+
+    def headings(self) -> dict[str, str | None]:
+        return {"searcher": None, "space": None}
+
+    def check(self) -> None:
+        if not self._jobs:
+            raise SaneError("With --seeds 0 there is nothing to train.\nGive 1 or more.")
+        if (lacking := self.costs.of(self.architecture).memory - self.training_memory()) > 0:
+            raise SaneError(
+                f"This network needs about {format_size(lacking)} more memory than is allowed.\n"
+                "Raise --memory, or lower its width or depth."
+            )
+
+    def open_lab(self, journal: Journal) -> Lab:
+        cores, cost = torch.get_num_threads(), self.costs.of(self.architecture)
+        count = min(self.options.workers or cores, len(self._jobs), int(self.training_memory() / cost.memory))
+        plan = Plan(cost.epoch * sum(job.epochs for job in self._jobs))
+        workers = Workers(count, max(cores // count, 1))
+        return Lab(self.trainer, self.costs, workers, plan, journal, self.listener, self.started)
+
+    def produce(self, lab: Lab) -> Product:
+        self.listener.stage("Training")
+        return Product(self.architecture, {"members": ensemble_of(lab, trained(lab, self._jobs, math.inf))})

@@ -1,0 +1,119 @@
+"""Claiming a folder for one command, so that repeating it resumes and nothing else is overwritten."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from sane.data.dataset import Dataset
+from sane.errors import SaneError
+from sane.runs.stored_graph import arrays_of
+from sane.storage.atomic import PARTIAL_PREFIX, write_json
+
+FORMAT = 1
+# Everything that a run writes. result.json comes last, and marks the run as finished.
+CONTENTS = (
+    *(
+        "run.json",
+        "journal.jsonl",
+        "graph.safetensors",
+        "architecture.json",
+        "trials.csv",
+        "members",
+        "portable",
+    ),
+    *("predictions.csv", "report.html", "result.json"),
+)
+
+
+def fingerprint(dataset: Dataset) -> str:
+    problem, digest = dataset.problem, hashlib.sha256()
+    labels = [
+        part
+        for each in (problem.train, problem.validation, dataset.test)
+        if each
+        for part in (each.rows, each.values)
+    ]
+    for array in [*arrays_of(problem.graph, dataset.ids).values(), problem.test_rows, *labels]:
+        digest.update(str(array.shape).encode())
+        digest.update(np.ascontiguousarray(array).data)
+    digest.update(repr((problem.target, problem.metric, problem.inductive, dataset.encoding)).encode())
+    return digest.hexdigest()[:16]
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        raise SaneError(
+            f"Cannot read {path}: {error}.\nRestore it, or run the command again in a new folder."
+        ) from None
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    if not (folder / "run.json").is_file():
+        raise SaneError(
+            f"{folder} is not a run folder: it has no run.json.\nGive the --out folder of a search or training."
+        )
+    manifest = read_json(folder / "run.json")
+    if not isinstance(manifest, dict) or "format" not in manifest:
+        raise SaneError(f"{folder / 'run.json'} was not written by sane.\nChoose another folder.")
+    if manifest["format"] != FORMAT:
+        raise SaneError(
+            f"{folder} has format {manifest['format']}, and this version of sane reads {FORMAT}.\nUpgrade sane."
+        )
+    return manifest
+
+
+def check_vacant(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise SaneError(f"{folder} is a file, not a folder.\nChoose another --out.")
+    for name in CONTENTS:
+        if (folder / name).exists():
+            raise SaneError(
+                f"{folder} already holds {name}, which would be overwritten.\nChoose another folder."
+            )
+
+
+def _check_claim(folder: Path, command: dict[str, Any]) -> None:
+    if not (folder / "run.json").exists():
+        check_vacant(folder)
+        return
+    earlier = read_manifest(folder)["command"]
+    if differing := [key for key in command | earlier if earlier.get(key) != command.get(key)]:
+        raise SaneError(
+            f"{folder} holds another run, which differs in: {', '.join(differing)}.\n"
+            "Nothing was changed. Choose another --out, or delete that folder."
+        )
+
+
+def is_finished(folder: Path, command: dict[str, Any]) -> bool:
+    """Whether the folder holds this very command's result. Raises if it holds something else."""
+    _check_claim(folder, command)
+    return (folder / "result.json").exists()
+
+
+@contextmanager
+def claimed(folder: Path, manifest: dict[str, Any]) -> Iterator[None]:
+    """Hold the folder for the manifest's command."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise SaneError(
+            f"Another command is running in {folder}.\nWait for it, or choose another --out."
+        ) from None
+    try:
+        _check_claim(folder, manifest["command"])
+        for stray in folder.glob(f"{PARTIAL_PREFIX}*"):
+            stray.unlink()
+        write_json(folder / "run.json", {"format": FORMAT, **manifest})
+        yield
+    finally:
+        lock.release()

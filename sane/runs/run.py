@@ -1,0 +1,162 @@
+"""A finished run, read from its folder."""
+
+import json
+import shutil
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from sane.data.dataset import Target
+from sane.errors import SaneError, unknown_name
+from sane.features.member import Member, is_portable, outputs
+from sane.graph.graph import Graph
+from sane.runs.export import pyg_source
+from sane.runs.folder import CONTENTS, check_vacant, read_json, read_manifest
+from sane.runs.members import channels_of, load_member
+from sane.runs.model import Model
+from sane.runs.stored_graph import load_graph
+from sane.runs.tables import embedding_table, prediction_table
+from sane.space.architecture import Architecture
+from sane.storage.arrays import load_arrays
+from sane.tasks.node import Task, task_from_dict
+from sane.training.machine import device_named
+from sane.training.workers import Workers
+
+
+def averaged(task: Task, members: list[Member], graph: Graph, known: np.ndarray | None = None) -> np.ndarray:
+    """The ensemble's predictions, on one thread so that they are the same wherever they are asked for."""
+    with Workers(1) as workers:
+        logits = workers.submit(outputs, members, graph, known).result()
+        return np.mean([task.predictions(each) for each in logits], axis=0)
+
+
+class Run:
+    """What `search`, `train` and `load` return."""
+
+    def __init__(self, folder: Path, device: str = "auto", keep_alive: object = None) -> None:
+        """`keep_alive` is whatever would delete a temporary `folder`."""
+        self.folder, self._device, self._keep_alive = folder.absolute(), device_named(device), keep_alive
+        self._manifest = read_manifest(folder)
+        if not (folder / "result.json").exists():
+            raise SaneError(f"The run in {folder} is unfinished.\nRepeat its command to resume it.")
+        self.result: dict[str, Any] = read_json(folder / "result.json")
+        self._data = self._manifest["data"]
+        self._target = Target(self._manifest["task"]["kind"], tuple(self._data["outputs"]))
+
+    def __repr__(self) -> str:
+        scores = {split: self.result[split]["mean"] for split in ("validation", "test") if self.result[split]}
+        shown = "".join(f", {split} {self.result['metric']} {score:.4g}" for split, score in scores.items())
+        return f"<Run on {self.result['dataset']}{shown}>"
+
+    @cached_property
+    def architecture(self) -> Architecture:
+        try:
+            return Architecture.load(self.folder / "architecture.json")
+        except SaneError as error:
+            if plugins := ", ".join(self._manifest["plugins"]):
+                raise SaneError(
+                    f"{error}\nThe run used {plugins}. If you trust it, pass it to --plugin."
+                ) from None
+            raise
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """A row for each candidate; empty for `train`."""
+        path = self.folder / "trials.csv"
+        return pd.read_csv(path) if path.exists() else pd.DataFrame()
+
+    def predict(self, data: object = None, *, embeddings: bool = False, **tables: Any) -> pd.DataFrame:
+        """A row for each node of the run's own graph, of `data`, or of new tables (`nodes=`, `edges=`, …).
+
+        With `embeddings`, the rows hold what the first member's head reads, in place of predictions.
+        """
+        tables = {key: value for key, value in tables.items() if value is not None}
+        group, known = "members", None
+        if data is None and not tables:
+            graph, ids = self._own_graph()
+        else:
+            from sane.runs.new_graph import matching_rows, read_new_graph
+
+            graph, ids = read_new_graph(self._data, data, tables)
+            if not is_portable(self.architecture):
+                known = matching_rows(*self._own_graph(), graph, ids)
+                group = "portable" if known is None else group
+        members = self._members(group)
+        if embeddings:
+            states = outputs(members[:1], graph, known, embeddings=True)[0]
+            return embedding_table(states.numpy(force=True), ids, self._data["id_column"])
+        task = self._task(group)
+        return prediction_table(
+            averaged(task, members, graph, known), task, self._target, ids, self._data["id_column"]
+        )
+
+    def model(self, member: int = 0) -> Model:
+        """One trained member as an `nn.Module` in evaluation mode: `model(x, edge_index)` gives its logits."""
+        weights = {name: torch.from_numpy(array) for name, array in self._weights(member).items()}
+        model = Model(self.architecture, *channels_of(weights)[:2], directed=self._data["directed"])
+        model.load_state_dict(weights)
+        return model.eval()
+
+    def export(self, format: str = "json") -> str:
+        """The architecture as JSON, or as the source of a Python file that needs only torch and PyG."""
+        if format not in ("json", "pyg"):
+            raise unknown_name("format", format, ("json", "pyg"))
+        if format == "json":
+            return json.dumps(read_json(self.folder / "architecture.json"), indent=2) + "\n"
+        return pyg_source(
+            self.architecture,
+            in_channels=sum(self._data["sizes"][1:]),
+            number_channels=self._manifest["channels"][0],
+            late_channels=self._manifest["channels"][1],
+            target=self._target,
+            task=self._task("members"),
+            directed=self._data["directed"],
+            weighted=self._data["weighted"],
+        )
+
+    def save(self, folder: str | Path) -> Path:
+        """Copy the run to a folder that holds none."""
+        folder = Path(folder).expanduser()
+        if folder.resolve() != self.folder.resolve():
+            check_vacant(folder)
+            folder.mkdir(parents=True, exist_ok=True)
+            for source in (self.folder / name for name in CONTENTS if (self.folder / name).exists()):
+                (shutil.copytree if source.is_dir() else shutil.copy2)(source, folder / source.name)
+        return folder
+
+    def _task(self, group: str) -> Task:
+        return task_from_dict(self._manifest["ensembles"].get(group, self._manifest)["task"])
+
+    def _own_graph(self) -> tuple[Graph, np.ndarray | None]:
+        if not (self.folder / "graph.safetensors").exists():
+            raise SaneError(
+                f"{self.folder} holds no copy of its graph: it was too large, or has been deleted.\nGive the data again."
+            )
+        return load_graph(self.folder / "graph.safetensors")
+
+    def _member_count(self, group: str) -> int:
+        if group in self._manifest["ensembles"]:
+            return self._manifest["ensembles"][group]["size"]
+        if group == "portable" and self._manifest["ensembles"]:
+            inputs = ", ".join(choice.name for choice in self.architecture.inputs)
+            raise SaneError(
+                f"This graph is unrelated to the run's, and the model's inputs ({inputs}) describe that one's nodes.\n"
+                "Train on this graph, or with an architecture that leaves those inputs out."
+            )
+        raise SaneError(
+            "This run stopped at the architecture, so it has no model.\nRun `sane train` on its architecture.json."
+        )
+
+    def _members(self, group: str) -> list[Member]:
+        _ = self.architecture  # names the plugin, if one is missing
+        folders = [self.folder / group / str(index) for index in range(self._member_count(group))]
+        return [load_member(folder, self._data["sizes"], self._device) for folder in folders]
+
+    def _weights(self, member: int) -> dict[str, np.ndarray]:
+        if not 0 <= member < (count := self._member_count("members")):
+            raise SaneError(f"There is no member {member}. Choose from 0 to {count - 1}.")
+        return load_arrays(self.folder / "members" / str(member) / "model.safetensors")

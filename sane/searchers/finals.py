@@ -1,0 +1,108 @@
+"""The final trainings of one architecture, and their calibration."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from sane.data.dataset import Labels
+from sane.errors import SaneError
+from sane.features.member import Member, outputs
+from sane.searchers.lab import Job, Lab, Limits
+from sane.searchers.trainer import Trainer
+from sane.tasks.node import Task
+from sane.training.loop import Epoch, infer
+
+_LEFT_UNUSED = 0.02  # the share of a budget that is not worth another pass
+_SHARPNESS = np.geomspace(1 / 4, 4, 29)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """A matrix for each model: of the validation rows, and of `Problem.test_rows`."""
+
+    validation: list[np.ndarray]
+    test: list[np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    members: list[Member]
+    predictions: Predictions
+    curves: list[list[Epoch]]
+    best_epochs: list[int]
+    sharpness: float  # the calibration, already applied to the members' heads
+
+
+def shared_time(lab: Lab, seconds: float, jobs: int) -> Limits:
+    """An equal part of `seconds` for each wave of jobs."""
+    return Limits(seconds, seconds / max(math.ceil(jobs / lab.workers.count), 1))
+
+
+def trained(lab: Lab, jobs: Sequence[Job], seconds: float = math.inf, *, use_up: bool = False) -> list[Job]:
+    """Run the jobs, and return those that did not fail. To `use_up` the time, go on past early stopping."""
+    began = lab.elapsed()
+    outcomes = lab.run(
+        jobs, shared_time(lab, seconds, sum(not lab.is_done(job) for job in jobs)), needed=True
+    )
+    jobs = [job for job, outcome in zip(jobs, outcomes, strict=True) if outcome.error is None]
+    if not jobs:
+        raise SaneError(f"Training failed: {outcomes[0].error}.\nLower the learning rate, or add a norm.")
+    left = seconds - (lab.elapsed() - began)
+    if use_up and _LEFT_UNUSED * lab.elapsed() < left < math.inf:
+        lab.extend(jobs, shared_time(lab, left, len(jobs)))
+    return jobs
+
+
+def ensemble_of(lab: Lab, jobs: Sequence[Job]) -> Ensemble:
+    """The best networks of finished jobs, calibrated together on the validation rows."""
+    trainer, trainings = lab.trainer, [lab.training(job) for job in jobs]
+    task, problem, feed = trainer.task, trainer.problem, trainings[0].validation
+    members = [
+        trainer.member(job.architecture, training) for job, training in zip(jobs, trainings, strict=True)
+    ]
+    batches = feed.sampler.batches(feed.inputs, members[0].network.depth)
+    logits = lab.workers.map(lambda member: infer(member.network, batches), members)
+    sharpness = _best_sharpness(task, logits, problem.validation)
+    for member in members:
+        member.network.scale_logits(sharpness)
+    test = [task.predictions(each)[problem.test_rows] for each in outputs(members, problem.graph)]
+    predictions = Predictions([task.predictions(each * sharpness) for each in logits], test)
+    curves = [list(training.curve) for training in trainings]
+    return Ensemble(members, predictions, curves, [training.best_epoch for training in trainings], sharpness)
+
+
+def _best_sharpness(task: Task, logits: Sequence[Tensor], validation: Labels) -> float:
+    """The inverse temperature under which the ensemble finds the validation labels likeliest."""
+    if task.kind == "regression":
+        return 1.0
+    rows = slice(None, None, 1 + logits[0].numel() // 200_000)  # plenty for one number
+    truth = task.truth(validation.values[rows])
+
+    def surprise(sharpness: float) -> float:
+        mean = np.mean([task.predictions(each[rows] * sharpness) for each in logits], axis=0)
+        likelihoods = mean[truth] if task.kind == "classification" else np.where(truth, mean, 1 - mean)
+        return -np.log(likelihoods + 1e-7).mean()
+
+    return float(min(_SHARPNESS, key=surprise))
+
+
+def refitted(lab: Lab, trainer: Trainer, ensemble: Ensemble, seed: int) -> list[Member]:
+    """Each member trained anew by `trainer`, for as many epochs as served it best, keeping its calibration."""
+    architecture = ensemble.members[0].architecture
+    limits = shared_time(lab, lab.allowance.seconds_left(), len(ensemble.members))
+
+    def refit(index: int) -> Member:
+        training, epochs = trainer.start(architecture, seed + index), ensemble.best_epochs[index]
+        # Validating only at the end makes the last epoch the best: the validation rows are now trained on.
+        training.run(
+            epochs, 0, stride=epochs, go_on=lab.go_on_until(time.perf_counter() + limits.each, training)
+        )
+        member = trainer.member(architecture, training)
+        member.network.scale_logits(ensemble.sharpness)
+        return member
+
+    return lab.workers.map(refit, range(len(ensemble.members)))
