@@ -29,7 +29,7 @@ def measurements(graph, count=14):
         training, times = trainer.start(architecture, 0), []
         for _ in range(3):
             start = time.perf_counter()
-            training.run(training.epoch + VALIDATION_STRIDE, 0, VALIDATION_STRIDE)
+            training.run(training.course.epoch + VALIDATION_STRIDE, None, VALIDATION_STRIDE)
             times.append((time.perf_counter() - start) / VALIDATION_STRIDE)
         count -= 1
         yield [cost.work[kind] / min(times) for kind in SECONDS]

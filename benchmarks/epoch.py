@@ -46,7 +46,7 @@ def sane_epoch(trainer, names, width):
         supernet = Supernet(SPACE, settings, trainer.device)
         return Bilevel(supernet, trainer.start(supernet.architecture, 0, supernet.candidates)).epoch
     training = trainer.start(SPACE.closest(settings)[0], 0)
-    return lambda: training.run(training.epoch + 1, patience=0)
+    return lambda: training.run(training.course.epoch + 1, patience=None)
 
 
 def stock_epoch(problem, x, names, width, sparse_edges):

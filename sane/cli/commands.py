@@ -124,7 +124,7 @@ def train(
     sampler: Annotated[str | None, _option("Default: the architecture's.", metavar="NAME")] = None,
     epochs: Annotated[int | None, _count("The most epochs. Default: 2000.")] = None,
     patience: Annotated[
-        int | None, _count("Epochs to wait for a better one; 0 never stops. Default: 100.")
+        int | None, _count("Epochs to wait for a better one; 0 never stops. Default: 100 or more.")
     ] = None,
     seeds: Annotated[int | None, _count("Trainings, whose predictions are averaged. Default: 1.")] = None,
     seed: Seed = 0,

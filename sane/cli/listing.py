@@ -31,11 +31,7 @@ def _registered(choices: registry.Registry) -> dict[str, str]:
 _LISTINGS: dict[str, Callable[[], dict[str, str]]] = {
     "datasets": _datasets,
     "spaces": _spaces,
-    **{
-        name.lower(): partial(_registered, choices)
-        for name, choices in vars(registry).items()
-        if isinstance(choices, registry.Registry)
-    },
+    **{name: partial(_registered, choices) for name, choices in registry.REGISTRIES.items()},
 }
 
 

@@ -11,11 +11,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import torch
 
 import sane
 from sane.commands.options import Options
-from sane.data.dataset import Dataset, Labels, Problem
+from sane.data.dataset import Dataset, Problem, joined_labels
 from sane.report.findings import Findings
 from sane.runs.folder import FORMAT, claimed, fingerprint, is_finished
 from sane.runs.members import save_members
@@ -34,9 +34,10 @@ from sane.storage.atomic import write_json, write_text
 from sane.storage.journal import Journal
 from sane.tasks.node import task_for
 from sane.training.machine import device_named, total_memory
+from sane.training.workers import PROCESS_BYTES, Workers
 
 _MEMORY_SHARE = 0.6
-_LIBRARIES_BYTES = 600e6  # torch and the rest, before any training
+_LARGEST_COPY = 500e6  # bytes; a larger graph's epochs are long enough for threads, which share it
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,24 @@ class Command(ABC):
     @abstractmethod
     def produce(self, lab: Lab) -> Product: ...
 
-    def training_memory(self) -> float:
-        """Bytes that the workers share."""
-        given = self.options.memory or _MEMORY_SHARE * total_memory(self.device)
+    def _process_memory(self) -> float:
+        """Bytes that a process holds before any training: the libraries, and the graph in its several forms."""
         graph = self.dataset.problem.graph
         held = 3 * graph.features.numbers.nbytes + 40 * graph.features.indicators.nnz + 80 * graph.links.nnz
-        return given - held - (_LIBRARIES_BYTES if self.device.type == "cpu" else 0)
+        return held + (PROCESS_BYTES if self.device.type == "cpu" else 0)
+
+    def training_memory(self, processes: int = 1) -> float:
+        """Bytes that the trainings share."""
+        given = self.options.memory or _MEMORY_SHARE * total_memory(self.device)
+        return given - processes * self._process_memory()
+
+    def open_workers(self, most: int, least_memory: float) -> Workers:
+        """Up to `most`, unless the user named a number, each with room for a training of `least_memory`."""
+        cores, fitting = torch.get_num_threads(), int(self.training_memory() / least_memory)
+        count = self.options.workers or min(cores, most, fitting)
+        small = self.device.type == "cpu" and self._process_memory() - PROCESS_BYTES < _LARGEST_COPY
+        processes = small and self.training_memory(count) > 2 * count * least_memory
+        return Workers(count, max(cores // count, 1), processes=processes)
 
     def execute(self, destination: Destination) -> Run:
         command = json.loads(
@@ -168,7 +181,7 @@ class Command(ABC):
             "versions": {"sane": sane.__version__}
             | {name: version(name) for name in ("torch", "numpy", "numba")},
         }
-        curves = winner.curves if winner else []
+        curves = [course.curve for course in winner.courses] if winner else []
         findings = Findings(
             dataset.summary,
             dataset.problem.target,
@@ -203,12 +216,9 @@ class Command(ABC):
 def _with_all_labels(dataset: Dataset) -> Problem:
     """A class that only the test split has stays out, as the networks have no output for it."""
     problem = dataset.problem
-    parts = [labels for labels in (problem.train, problem.validation, dataset.test) if labels is not None]
-    rows, values = (
-        np.concatenate([part.rows for part in parts]),
-        np.concatenate([part.values for part in parts]),
+    known = joined_labels(
+        *(part for part in (problem.train, problem.validation, dataset.test) if part is not None)
     )
-    order = np.argsort(rows)
     if problem.target.kind == "classification":
-        order = order[values[order] >= 0]
-    return replace(problem, train=Labels(rows[order], values[order]), inductive=False)
+        known = known.take(known.values >= 0)
+    return replace(problem, train=known, inductive=False)

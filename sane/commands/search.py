@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-import torch
-
 from sane.commands.command import Command, Product
 from sane.errors import SaneError
 from sane.features.member import is_portable
@@ -22,9 +20,8 @@ from sane.space.choice import Choice
 from sane.space.registry import SEARCHERS
 from sane.space.space import Space, load_space
 from sane.storage.journal import Journal
-from sane.training.workers import Workers
 
-_MOST_WORKERS = 4  # more would mostly wait for the interpreter lock
+_MOST_WORKERS = 6  # a race's later heats could not keep more busy
 _PLAN_SECONDS = 55.0  # counted; raised for a large graph to _PLAN_TRAININGS trainings of a plain GCN
 _PLAN_TRAININGS = 24
 _MOST_TRAININGS = 400  # a tiny graph has little to tell candidates apart by
@@ -66,8 +63,7 @@ class SearchCommand(Command):
             )
 
     def open_lab(self, journal: Journal) -> Lab:
-        cores, fitting = torch.get_num_threads(), int(self.training_memory() / self._least_memory())
-        count = self.options.workers or min(cores, _MOST_WORKERS, fitting)
+        workers = self.open_workers(_MOST_WORKERS, self._least_memory())
         earlier = max(
             (entry.get("seconds", 0) for entry in journal.entries.values() if isinstance(entry, dict)),
             default=0,
@@ -81,8 +77,7 @@ class SearchCommand(Command):
             # The final trainings are not journalled, so a resumed command keeps time for them.
             deadline = self.started + max(budget - earlier, budget / 2) - self._closing_seconds(budget)
             seconds = journal.recall("seconds", lambda: max(deadline - time.perf_counter(), 0.1))
-            allowance = Budget(seconds, deadline, count, journal)
-        workers = Workers(count, max(cores // count, 1))
+            allowance = Budget(seconds, deadline, workers.count, journal)
         return Lab(
             self.trainer, self.costs, workers, allowance, journal, self.listener, self.started - earlier
         )
@@ -104,7 +99,7 @@ class SearchCommand(Command):
         self.listener.note(
             f"Plan: {limit} on {lab.workers.count} workers, ending in {seeds} final trainings."
         )
-        memory = self.training_memory() / lab.workers.count
+        memory = self.training_memory(lab.workers.process_count) / lab.workers.count
         finals = seeds * (2 if options.refit else 1)
         search = Search(
             narrowed(self.space, self.trainer),

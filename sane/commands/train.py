@@ -3,27 +3,28 @@
 import math
 from typing import Any
 
-import torch
-
 from sane.commands.command import Command, Product
 from sane.errors import SaneError
 from sane.report.wording import format_size
 from sane.searchers.allowance import Plan
+from sane.searchers.bench import Job
 from sane.searchers.finals import ensemble_of, trained
-from sane.searchers.lab import Job, Lab
+from sane.searchers.lab import Lab
 from sane.space.architecture import Architecture
 from sane.storage.journal import Journal
-from sane.training.workers import Workers
+from sane.training.loop import Patience
 
 EPOCHS = 2000
-PATIENCE = 100
+PATIENCE = Patience(100, share=0.3)
 
 
 class TrainCommand(Command):
     def __init__(self, architecture: Architecture, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.architecture, options = architecture, self.options
-        patience = PATIENCE if options.patience is None else options.patience
+        patience = (
+            PATIENCE if options.patience is None else Patience(options.patience) if options.patience else None
+        )
         seeds = range(options.seed, options.seed + (1 if options.seeds is None else options.seeds))
         self._jobs = [Job(architecture, seed, options.epochs or EPOCHS, patience, stride=1) for seed in seeds]
 
@@ -43,10 +44,9 @@ class TrainCommand(Command):
             )
 
     def open_lab(self, journal: Journal) -> Lab:
-        cores, cost = torch.get_num_threads(), self.costs.of(self.architecture)
-        count = min(self.options.workers or cores, len(self._jobs), int(self.training_memory() / cost.memory))
+        cost = self.costs.of(self.architecture)
         plan = Plan(cost.epoch * sum(job.epochs for job in self._jobs))
-        workers = Workers(count, max(cores // count, 1))
+        workers = self.open_workers(len(self._jobs), cost.memory)
         return Lab(self.trainer, self.costs, workers, plan, journal, self.listener, self.started)
 
     def produce(self, lab: Lab) -> Product:

@@ -41,7 +41,7 @@ def assemble(
     target = target_of(answers, np.concatenate([known.train, known.validation]))
     train, validation = (labels_of(answers, rows, target) for rows in (known.train, known.validation))
     # Unlabelled test nodes stay among the test rows, so that an inductive search hides them too.
-    problem = Problem(graph, target, train, validation, split.test, metric, inductive)
+    problem = Problem(graph, target, train, validation, split.test, metric, inductive, split.random)
     test = labels_of(answers, known.test, target) if len(known.test) else None
     summary = (*_graph_lines(graph), *notes, *_target_lines(problem, answers, known), _split_line(known))
     return Dataset(name, problem, test, split.description, summary=summary)

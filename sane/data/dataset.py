@@ -1,6 +1,6 @@
 """A graph with its labels, divided so that a search cannot reach the test labels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from sane.graph.graph import Graph
 
 TaskKind = Literal["classification", "multi-label", "regression"]
+FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,14 @@ class Labels:
     rows: np.ndarray  # int64, ascending
     values: np.ndarray
 
+    def take(self, chosen: np.ndarray) -> "Labels":
+        return Labels(self.rows[chosen], self.values[chosen])
+
+
+def joined_labels(*parts: Labels) -> Labels:
+    rows = np.concatenate([part.rows for part in parts])
+    return Labels(rows, np.concatenate([part.values for part in parts])).take(np.argsort(rows))
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -43,6 +52,15 @@ class Problem:
     test_rows: np.ndarray
     metric: str | None = None  # None: inferred from the training labels
     inductive: bool = False  # held-out nodes are cut from the graph while training
+    random_split: bool = False  # so training and validation rows may trade places
+
+    def refolded(self, fold: int) -> "Problem":
+        """With one of FOLDS disjoint parts of the training rows as validation, and all other rows to train on."""
+        size = min(len(self.validation.rows), len(self.train.rows) // FOLDS)
+        known = joined_labels(self.train, self.validation)
+        held = np.random.default_rng(0).permutation(self.train.rows)[fold * size : (fold + 1) * size]
+        is_held = np.isin(known.rows, held)
+        return replace(self, train=known.take(~is_held), validation=known.take(is_held))
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,7 +71,11 @@ def heterophilous_file(path: Path) -> GraphArrays:
         if any(mask.shape[1:] != y.shape[:1] for mask in masks):
             raise ValueError("the masks are not [splits, nodes]")
         return GraphArrays(
-            len(y), file["node_features"], file["edges"].T, y, mask_splits(*masks, "published split")
+            len(y),
+            file["node_features"],
+            file["edges"].T,
+            y,
+            mask_splits(*masks, "published split", random=True),
         )
 
 
@@ -89,7 +93,9 @@ def _geom_gcn(folder: RawFolder, *, listed_words: bool) -> GraphArrays:
     node_count = train.shape[1]
     x, y = folder.read(GEOM_GCN_NODES, lambda path: _geom_gcn_nodes(path, node_count, listed_words))
     edges = folder.read(GEOM_GCN_EDGES, lambda path: np.array(_records(path), dtype=np.int64)[:, [0, 1]].T)
-    return GraphArrays(node_count, x, edges, y, mask_splits(train, validation, test, "published split"))
+    return GraphArrays(
+        node_count, x, edges, y, mask_splits(train, validation, test, "published split", random=True)
+    )
 
 
 def _geom_gcn_masks(path: Path) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Split:
     validation: np.ndarray
     test: np.ndarray
     description: str
+    random: bool = False  # the nodes were dealt out by chance
 
 
 def parse_split(split: str | int | None) -> str | int | None:
@@ -57,7 +58,9 @@ def choose_split(
     return random_split(rows, strata, choice)
 
 
-def mask_splits(train: np.ndarray, validation: np.ndarray, test: np.ndarray, what: str) -> list[Split]:
+def mask_splits(
+    train: np.ndarray, validation: np.ndarray, test: np.ndarray, what: str, random: bool = False
+) -> list[Split]:
     """The splits that three boolean [splits, nodes] masks describe."""
     splits = []
     for number, masks in enumerate(zip(train, validation, test, strict=True)):
@@ -69,7 +72,13 @@ def mask_splits(train: np.ndarray, validation: np.ndarray, test: np.ndarray, wha
                 "Put each node in at most one."
             )
         splits.append(
-            Split(np.flatnonzero(masks[0]), np.flatnonzero(masks[1]), np.flatnonzero(masks[2]), description)
+            Split(
+                np.flatnonzero(masks[0]),
+                np.flatnonzero(masks[1]),
+                np.flatnonzero(masks[2]),
+                description,
+                random,
+            )
         )
     return splits
 
@@ -88,7 +97,7 @@ def paper_split(rows: np.ndarray, strata: np.ndarray | None) -> Split:
             StratifiedKFold(10, shuffle=True, random_state=12345).split(rows, strata)
         ):
             folds[members] = fold
-    return _cut(rows, folds / 10, "the paper's stratified 60/20/20")
+    return replace(_cut(rows, folds / 10, "the paper's stratified 60/20/20"), random=True)
 
 
 def random_split(rows: np.ndarray, strata: np.ndarray | None, seed: int) -> Split:
@@ -103,7 +112,7 @@ def random_split(rows: np.ndarray, strata: np.ndarray | None, seed: int) -> Spli
     rank[order] = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     # Classes of up to three nodes fill training, validation and test in turn.
     position = np.where(sizes[classes] <= 3, 0.4 + 0.25 * rank, (rank + 0.5) / sizes[classes])
-    return _cut(rows, position, f"{kind} 60/20/20, seed {seed}")
+    return replace(_cut(rows, position, f"{kind} 60/20/20, seed {seed}"), random=True)
 
 
 def ordered_split(rows: np.ndarray, keys: np.ndarray, description: str) -> Split:

@@ -49,5 +49,9 @@ class BatchNorm(nn.BatchNorm1d):
         super().__init__(width)
 
     def forward(self, x: Tensor) -> Tensor:
-        has_statistics = self.training and len(x) > 1
-        return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, has_statistics)
+        if not self.training or len(x) == 1:
+            return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
+        # A full-batch network is validated after a few steps, long before torch's slow average would catch up.
+        assert self.num_batches_tracked is not None
+        momentum = max(1 / int(self.num_batches_tracked.add_(1)), 0.3)
+        return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, True, momentum)

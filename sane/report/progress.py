@@ -50,9 +50,9 @@ class Progress(Listener):
 
     def tick(self, share_done: float, training: Training) -> None:
         self._share = share_done
-        if training.curve:
-            score = format_score(training.best.metric, training.task.metric)
-            self._epoch = f"epoch {training.epoch}, validation {score}"
+        if training.course.curve:
+            score = format_score(training.course.best.metric, training.task.metric)
+            self._epoch = f"epoch {training.course.epoch}, validation {score}"
         if time.perf_counter() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._line(f"{self._stage}: {self._epoch}" if self._epoch else self._stage)
 

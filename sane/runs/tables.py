@@ -59,9 +59,9 @@ def trial_table(trials: Sequence[Trial], winner: Architecture) -> pd.DataFrame:
             if outcome.epochs
             else "untrained",
             "validation": outcome.validation,
-            "merit": trial.merit if np.isfinite(trial.merit) else None,
+            "merit": outcome.merit,
+            "confirmed_merit": trial.confirmed_merit,
             "epochs": outcome.epochs,
-            "trainings": bool(outcome.epochs) + len(trial.repeats),
             "seconds": trial.seconds,
             "parameters": outcome.parameters,
             "depth": len(layers),

@@ -1,11 +1,11 @@
 """What the winner is compared with: on the same split, by the same trainer, and tuned on validation."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from sane.features.trees import boosted_trees
+from sane.searchers.bench import Bench
 from sane.searchers.finals import Predictions, ensemble_of, trained
 from sane.searchers.search import Search, narrowed
 from sane.searchers.standards import baseline_settings
@@ -20,7 +20,7 @@ def fit_baselines(search: Search, seeds: int) -> dict[str, Predictions]:
     lab, problem = search.lab, search.lab.trainer.problem
     lab.listener.stage("Training the baselines")
     seconds = search.limits(_SHARES["trees"] * lab.allowance.total).batch * lab.workers.count
-    trees = lab.workers.submit(boosted_trees, problem, search.seed, None if seconds == math.inf else seconds)
+    trees = lab.workers.submit(lab.workers.delegate, _trees, search.seed, seconds)
     standard = replace(search, space=narrowed(load_space("default"), lab.trainer), trials=[])
     networks = {name: _tuned_network(standard, name, seeds) for name in _AGGREGATORS}
     lab.allowance.charge(_TREES_COST)
@@ -34,6 +34,10 @@ def fit_baselines(search: Search, seeds: int) -> dict[str, Predictions]:
         for name, table in tables.items()
     }
     return others | {name: predictions for name, predictions in networks.items() if predictions is not None}
+
+
+def _trees(bench: Bench, seed: int, seconds: float) -> np.ndarray:
+    return boosted_trees(bench.trainer.problem, seed, seconds)
 
 
 def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
@@ -57,7 +61,7 @@ def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
     if not finished:
         return None
     best = max(finished, key=lambda pair: pair[0])[1]
-    each = lab.training(best).epoch * lab.costs.of(best.architecture).epoch
+    each = lab.checkpoint(best).course.epoch * lab.costs.of(best.architecture).epoch
     repeats = min(seeds - 1, max(int(share / each) - len(jobs), 0))
     jobs = [replace(best, seed=best.seed + repeat) for repeat in range(1, repeats + 1)]
     return ensemble_of(lab, trained(lab, [best, *jobs], deadline - lab.elapsed())).predictions

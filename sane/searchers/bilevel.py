@@ -32,8 +32,8 @@ class Bilevel:
             with torch.no_grad():
                 path = self._path(self._overrides())
             training.step(train, path)
-        training.epoch += 1
-        self.supernet.note(training.epoch)
+        training.course.epoch += 1
+        self.supernet.note(training.course.epoch)
 
     def alpha_gradients(self, train: Batch, validation: Batch, overrides: Overrides) -> Gradients:
         """∇α L_val(w) in first order; in second, ∇α L_val(w − ξ·∇w L_train(w)), ξ being the learning rate."""

@@ -38,7 +38,7 @@ def darts(
         bilevel = Bilevel(supernet, training, order, epsilon)
         supernet.note(0)
         bilevel.epoch()
-        while training.epoch < epochs and go_on():
+        while training.course.epoch < epochs and go_on():
             bilevel.epoch()
         return [supernet.favourite()]
 

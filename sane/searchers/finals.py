@@ -1,7 +1,6 @@
 """The final trainings of one architecture, and their calibration."""
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,10 +10,11 @@ from torch import Tensor
 from sane.data.dataset import Labels
 from sane.errors import SaneError
 from sane.features.member import Member, outputs
-from sane.searchers.lab import Job, Lab, Limits
+from sane.searchers.bench import Job
+from sane.searchers.lab import Lab, Limits
 from sane.searchers.trainer import Trainer
 from sane.tasks.node import Task
-from sane.training.loop import Epoch, infer
+from sane.training.loop import Course, infer
 
 _LEFT_UNUSED = 0.02  # the share of a budget that is not worth another pass
 _SHARPNESS = np.geomspace(1 / 4, 4, 29)
@@ -32,8 +32,7 @@ class Predictions:
 class Ensemble:
     members: list[Member]
     predictions: Predictions
-    curves: list[list[Epoch]]
-    best_epochs: list[int]
+    courses: list[Course]
     sharpness: float  # the calibration, already applied to the members' heads
 
 
@@ -59,20 +58,21 @@ def trained(lab: Lab, jobs: Sequence[Job], seconds: float = math.inf, *, use_up:
 
 def ensemble_of(lab: Lab, jobs: Sequence[Job]) -> Ensemble:
     """The best networks of finished jobs, calibrated together on the validation rows."""
-    trainer, trainings = lab.trainer, [lab.training(job) for job in jobs]
-    task, problem, feed = trainer.task, trainer.problem, trainings[0].validation
-    members = [
-        trainer.member(job.architecture, training) for job, training in zip(jobs, trainings, strict=True)
-    ]
+    trainer, architecture = lab.trainer, jobs[0].architecture
+    task, problem, courses = trainer.task, trainer.problem, [lab.checkpoint(job).course for job in jobs]
+    training, members = trainer.start(architecture, 0), []
+    for job in jobs:
+        training.resume(lab.checkpoint(job))
+        members.append(trainer.member(architecture, training))
+    feed = training.validation
     batches = feed.sampler.batches(feed.inputs, members[0].network.depth)
-    logits = lab.workers.map(lambda member: infer(member.network, batches), members)
+    logits = [infer(member.network, batches) for member in members]
     sharpness = _best_sharpness(task, logits, problem.validation)
     for member in members:
         member.network.scale_logits(sharpness)
     test = [task.predictions(each)[problem.test_rows] for each in outputs(members, problem.graph)]
     predictions = Predictions([task.predictions(each * sharpness) for each in logits], test)
-    curves = [list(training.curve) for training in trainings]
-    return Ensemble(members, predictions, curves, [training.best_epoch for training in trainings], sharpness)
+    return Ensemble(members, predictions, courses, sharpness)
 
 
 def _best_sharpness(task: Task, logits: Sequence[Tensor], validation: Labels) -> float:
@@ -96,11 +96,9 @@ def refitted(lab: Lab, trainer: Trainer, ensemble: Ensemble, seed: int) -> list[
     limits = shared_time(lab, lab.allowance.seconds_left(), len(ensemble.members))
 
     def refit(index: int) -> Member:
-        training, epochs = trainer.start(architecture, seed + index), ensemble.best_epochs[index]
+        training, epochs = trainer.start(architecture, seed + index), ensemble.courses[index].best_epoch
         # Validating only at the end makes the last epoch the best: the validation rows are now trained on.
-        training.run(
-            epochs, 0, stride=epochs, go_on=lab.go_on_until(time.perf_counter() + limits.each, training)
-        )
+        training.run(epochs, None, stride=epochs, go_on=lab.bench.go_on_for(limits.each, training))
         member = trainer.member(architecture, training)
         member.network.scale_logits(ensemble.sharpness)
         return member

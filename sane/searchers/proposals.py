@@ -30,18 +30,18 @@ def propose(
     rate = min(_ALPHA_TRAVEL / (epochs - warm_up), 0.3)
     recent: deque[float] = deque(maxlen=12)
     supernet.note(0)
-    while training.epoch < epochs and go_on():
+    while training.course.epoch < epochs and go_on():
         picks = supernet.sample(training.rng)
         try:
             for batch in training.batches(training.train):
                 training.step(batch, supernet.path(picks))
         except Diverged:
             pass  # no step was taken, so the other paths are unharmed
-        training.epoch += 1
-        if training.epoch > warm_up and math.isfinite(merit := _merit(supernet, training, picks)):
+        training.course.epoch += 1
+        if training.course.epoch > warm_up and math.isfinite(merit := _merit(supernet, training, picks)):
             recent.append(merit)
             _ascend(supernet, picks, rate * (merit - fmean(recent)) / (pstdev(recent) or 1.0))
-        supernet.note(training.epoch)
+        supernet.note(training.course.epoch)
     drawn = [
         supernet.favourite(),
         *(supernet.sample(training.rng) for _ in range(max(epochs // 8, _SHORTLIST))),

@@ -1,7 +1,7 @@
 """What a search leaves behind, as plain values that go into the journal, the run folder and the report."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from sane.space.architecture import Architecture
@@ -23,6 +23,11 @@ class Outcome:
     error: str | None = None
     seconds: float = 0.0  # when it ended, since the command began
 
+    @property
+    def rank(self) -> float:
+        """The merit, or minus infinity without one."""
+        return -math.inf if self.merit is None else self.merit
+
 
 @dataclass
 class Trial:
@@ -33,14 +38,12 @@ class Trial:
     architecture: Architecture
     decisions: Decisions
     outcome: Outcome = Outcome(0)
-    repeats: list[Outcome] = field(default_factory=list)  # further trainings, from other seeds
     seconds: float = 0.0  # when its longest training ended, since the command began
+    confirmed_merit: float | None = None  # for the closest rivals: the mean over further trainings
 
     @property
     def merit(self) -> float:
-        """The mean over its trainings; minus infinity if any failed or none has run."""
-        merits = [outcome.merit for outcome in (self.outcome, *self.repeats)]
-        return sum(-math.inf if merit is None else merit for merit in merits) / len(merits)
+        return self.outcome.rank
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ paths, given the leader's settings, and mutations of the leaders. Last, the clos
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from sane.searchers.confirmation import confirmation_cost, confirmed
 from sane.searchers.mutation import mutated
 from sane.searchers.proposals import propose
 from sane.searchers.race import FINALISTS, entry_cost, race
@@ -21,7 +22,6 @@ from sane.space.space import Decisions
 _SUPERNET_SHARE = 0.08
 _SUPERNET_EPOCHS = 400
 _FIELD = 18  # the most entrants in a race
-_RIVALS = 4
 _TRIES = 200  # mutations drawn in a row without a new one, before the space counts as exhausted
 
 Entry = tuple[Design | None, Origin]
@@ -37,7 +37,7 @@ def sane(search: Search) -> Trial:
         search.lab.listener.stage(f"Racing {len(field)} candidates")
         race(search, field, search.limits(search.spare()))
         entries = later
-    return _confirmed(search)
+    return confirmed(search)
 
 
 def _supernet_paths(search: Search) -> list[Decisions]:
@@ -89,7 +89,7 @@ def _along(path: Decisions, leader: Decisions) -> Decisions:
 
 def _field(search: Search, entries: Iterator[Entry]) -> list[Trial]:
     """As many new entrants as the next race can afford; with a trial limit, as many as it asks for."""
-    spare, best = search.spare() - _confirmation_cost(search), search.ranked()[:1]
+    spare, best = search.spare() - confirmation_cost(search), search.ranked()[:1]
     final = FINALISTS * (
         search.full_cost(best[0].architecture) if best else 0.08 * search.lab.allowance.total
     )
@@ -107,27 +107,3 @@ def _field(search: Search, entries: Iterator[Entry]) -> list[Trial]:
             spare -= entry_cost(search, design[0])
             field.append(search.add(design, origin))
     return field
-
-
-def _confirmation_cost(search: Search) -> float:
-    """Two more trainings of each rival, where that is a small part of the allowance."""
-    cost = 2 * sum(search.full_cost(trial.architecture) for trial in search.ranked()[1:_RIVALS])
-    return cost if cost < 0.2 * search.lab.allowance.total else 0.0
-
-
-def _confirmed(search: Search) -> Trial:
-    """One training is partly luck, so the mean of three decides between the leaders."""
-    rivals = search.ranked()[:_RIVALS]
-    if not 0 < _confirmation_cost(search) < 2 * search.spare():
-        return search.winner()
-    search.lab.listener.stage(f"Training the best {len(rivals)} again")
-    jobs = {
-        (trial.number, repeat): search.job(trial.architecture, repeat=repeat)
-        for trial in rivals
-        for repeat in (1, 2)
-    }
-    limits = search.limits(search.spare() + 2 * search.full_cost(rivals[0].architecture))
-    for (number, repeat), outcome in zip(jobs, search.lab.run(list(jobs.values()), limits), strict=True):
-        if outcome.converged or outcome.error or outcome.epochs == jobs[number, repeat].epochs:
-            search.trials[number].repeats.append(outcome)
-    return max(rivals, key=lambda trial: trial.merit)

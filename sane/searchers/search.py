@@ -7,17 +7,19 @@ from dataclasses import dataclass, field, replace
 
 from sane.errors import SaneError
 from sane.features.pipeline import is_transductive
+from sane.searchers.bench import Job
 from sane.searchers.cost import VALIDATION_STRIDE
-from sane.searchers.lab import Job, Lab, Limits
+from sane.searchers.lab import UNLIMITED, Lab, Limits
 from sane.searchers.records import Origin, SlotHistory, Trial
 from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
 from sane.space.space import Decisions, Space, name_of
+from sane.training.loop import Patience
 
 MAX_EPOCHS = 2000
-PATIENCE = 50
-USEFUL_EPOCHS = 160  # a candidate that cannot be given this many is too large for the allowance
+PATIENCE = Patience(40, share=0.3)
+USEFUL_EPOCHS = 120  # a candidate that cannot be given this many is too large for the allowance
 _TRAINING_SHARE = 0.11  # of the whole allowance, for any one training
 
 Design = tuple[Architecture, Decisions]
@@ -112,9 +114,11 @@ class Search:
 
     def job(self, architecture: Architecture, epochs: int = MAX_EPOCHS, repeat: int = 0) -> Job:
         epochs = min(epochs, self.affordable_epochs(architecture))
-        return Job(architecture, self.seed + repeat, epochs, self.epochs(PATIENCE))
+        return Job(
+            architecture, self.seed + repeat, epochs, PATIENCE._replace(epochs=self.epochs(PATIENCE.epochs))
+        )
 
-    def train(self, trials: Sequence[Trial], epochs: int = MAX_EPOCHS, limits: Limits = Limits()) -> None:
+    def train(self, trials: Sequence[Trial], epochs: int = MAX_EPOCHS, limits: Limits = UNLIMITED) -> None:
         """Take each trial to `epochs`, or as far as early stopping and the allowance let it go."""
         trials = [trial for trial in trials if not trial.outcome.converged and trial.outcome.error is None]
         jobs = [self.job(trial.architecture, epochs) for trial in trials]
@@ -153,5 +157,5 @@ class Search:
         """Under a budget, the time in which `counted` seconds of work must be done."""
         allowance = self.lab.allowance
         if allowance.seconds_left() == math.inf:
-            return Limits()
+            return UNLIMITED
         return Limits(allowance.seconds_left() * min(max(counted, 0) / max(allowance.left(), 1e-9), 1))

@@ -13,8 +13,9 @@ def _design(
     return general | training | wanted | settings
 
 
-_STEADY = {"residual": True, "norm": "layer", "dropout": 0.2}
-_DEEP = {"residual": True, "norm": "batch", "dropout": 0.2, "skip": False}
+_NORMED = {"norm": "batch", "input_dropout": 0.2}
+_RESIDUAL = {"residual": True, "norm": "layer", "dropout": 0.2}
+_DEEP = {"norm": "batch", "dropout": 0.2, "skip": False, "width": 32}
 
 
 def baseline_settings(aggregator: str) -> list[Decisions]:
@@ -31,27 +32,28 @@ def standard_designs(graph: Graph) -> list[Decisions]:
     structure = ("degree", "spectral", "labels")
     if not graph.features.width:
         return [
-            _design("gcn", 2, 0.01, 5e-4, *structure),
-            _design("none", 2, 0.01, 1e-5, *structure, "node2vec"),
-            _design("sage_mean", 2, 0.01, 1e-5, *structure, "node2vec", **_STEADY),
-            _design("sage_sum", 3, 0.01, 1e-6, "degree", **_DEEP),
-            _design("gcn", 6, 0.01, 1e-5, *structure, **_DEEP),
+            _design("sage_mean", 2, 0.01, 1e-4, *structure, **_RESIDUAL),
+            _design("none", 2, 0.01, 1e-5, *structure, "node2vec", **_RESIDUAL),
+            _design("gcn", 2, 0.01, 5e-4, *structure, "node2vec", **_NORMED, separate_self=True),
+            _design("sage_mean", 2, 0.01, 1e-4, "degree", "labels", **_NORMED),
+            _design("sage_sum", 3, 0.01, 1e-6, "degree", **_DEEP, residual=True),
             _design("gat", 2, 0.01, 5e-4, *structure),
         ]
+    statistics = (*structure, "neighbour_statistics")
     return [
-        _design("sage_mean", 2, 0.01, 1e-4, **_STEADY | {"dropout": 0.5}),
-        _design("gcn", 2, 0.01, 5e-4, skip=False),
+        _design("sage_mean", 2, 0.01, 1e-4, "degree", "labels", **_NORMED),
+        _design("gcn", 2, 0.01, 1e-3, **_NORMED, separate_self=True, dropout=0.6),
         _design("sage_mean", 8, 0.01, 1e-6, **_DEEP),
-        _design("none", 2, 0.01, 1e-5, *structure, "neighbour_statistics", **_STEADY, scaling="bins"),
-        _design("gcn", 2, 0.01, 1e-3, "labels", input_dropout=0.6, separate_self=True),
-        _design("sage_mean", 2, 0.01, 1e-5, *structure, "neighbour_statistics", **_STEADY, scaling="bins"),
-        _design("gcn", 3, 0.005, 2e-3, input_dropout=0.6),
+        _design("none", 2, 0.01, 1e-5, *statistics, **_RESIDUAL, scaling="bins"),
+        _design("sage_max", 3, 0.01, 1e-5, "degree", **_DEEP | {"skip": True}),
+        *baseline_settings("gcn")[::2],
+        _design("sage_mean", 2, 0.01, 1e-4, *statistics, **_NORMED, dropout=0.3),
         _design("none", 2, 0.01, 5e-4),
-        _design("sage_max", 3, 0.01, 1e-5, **_STEADY),
-        _design("sage_sum", 2, 0.01, 1e-5, **_DEEP | {"skip": True}),
+        _design("sage_sum", 2, 0.01, 1e-5, **_DEEP | {"skip": True}, scaling="standard"),
+        _design("gcn", 2, 0.005, 5e-3, input_dropout=0.4, residual=True),
         _design("gat", 2, 0.01, 5e-4, separate_self=True, input_dropout=0.4),
-        _design("gcn", 12, 0.01, 1e-6, **_DEEP, separate_self=True),
+        _design("gcn", 12, 0.01, 1e-6, **_DEEP, residual=True, separate_self=True),
     ]
 
 
-SUPERNET_SETTINGS = _design("gcn", 3, 0.01, 1e-4, **_STEADY | {"dropout": 0.3}, width=32, heads=4)
+SUPERNET_SETTINGS = _design("gcn", 3, 0.01, 1e-4, **_RESIDUAL | {"dropout": 0.3}, width=32, heads=4)

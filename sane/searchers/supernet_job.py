@@ -1,6 +1,5 @@
 """Running a supernet within a search: sized to the allowance, on a worker, and journalled."""
 
-import time
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
@@ -40,15 +39,15 @@ class SupernetJob:
         return done["paths"]
 
     def _train(self, method: Method, epochs: int, seconds: float) -> dict[str, Any]:
-        lab, supernet, deadline = self._search.lab, self._supernet, time.perf_counter() + seconds
+        lab, supernet = self._search.lab, self._supernet
         training = lab.trainer.start(supernet.architecture, self._search.seed, supernet.candidates)
         try:
-            paths = method(supernet, training, epochs, lab.go_on_until(deadline, training))
+            paths = method(supernet, training, epochs, lab.bench.go_on_for(seconds, training))
         except CANDIDATE_FAULTS as fault:
             lab.listener.note(f"The supernet failed, so it proposes nothing: {fault}")
             paths = []
         return {
-            "epochs": training.epoch,
+            "epochs": training.course.epoch,
             "paths": paths,
             "slots": [asdict(slot) for slot in supernet.history()],
         }

@@ -1,6 +1,6 @@
 """Turns an architecture into a training on one problem, sharing what can be shared between trainings."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from threading import Lock
 
 import torch
@@ -35,6 +35,10 @@ class Trainer:
         self._samplers: dict[Choice, tuple[FullSampler, FullSampler]] = {}
         self._inputs = lru_cache(_KEPT_INPUTS)(self._compute_inputs)
         self._lock = Lock()
+        self.refolded = cache(self._refolded)
+
+    def _refolded(self, fold: int) -> "Trainer":
+        return Trainer(self.problem.refolded(fold), self.task, self.device)
 
     def samplers(self, choice: Choice) -> tuple[FullSampler, FullSampler]:
         """For the training rows and for the validation rows."""

@@ -5,6 +5,8 @@ import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
+import cloudpickle
+
 from sane.errors import SaneError
 
 
@@ -32,4 +34,5 @@ def load_plugin(file: str | Path) -> str:
         spec.loader.exec_module(module)
     except Exception as error:
         raise SaneError(f"The plugin {path} failed to load: {error!r}.\nMend it and run again.") from error
+    cloudpickle.register_pickle_by_value(module)  # a worker's process could not import it by name
     return path.name

@@ -39,6 +39,10 @@ class Registry:
             import_module(module)
         return self._entries
 
+    @property
+    def plugin_entries(self) -> dict[str, Callable[..., Any]]:
+        return {name: entry for name, entry in self._entries.items() if entry.__module__ not in self._modules}
+
     def __getitem__(self, name: str) -> Callable[..., Any]:
         if name not in self._entries and name not in self.entries:
             load_installed_plugins()
@@ -55,6 +59,20 @@ SAMPLERS = Registry("sampler", "sane.sampling.full")
 SCALINGS = Registry("scaling", "sane.features.scaling")
 INPUTS = Registry("input", "sane.features.inputs")
 SEARCHERS = Registry("searcher", "sane.searchers.sane", "sane.searchers.darts")
+
+REGISTRIES = {name.lower(): each for name, each in list(globals().items()) if isinstance(each, Registry)}
+PluginEntries = dict[str, dict[str, Callable[..., Any]]]
+
+
+def plugin_entries() -> PluginEntries:
+    """What users have registered, for another process to register too."""
+    return {name: each.plugin_entries for name, each in REGISTRIES.items()}
+
+
+def register_plugin_entries(plugins: PluginEntries) -> None:
+    for kind, entries in plugins.items():
+        for name, entry in entries.items():
+            REGISTRIES[kind].register(name)(entry)
 
 
 def aggregator(name: str) -> Callable[[Entry], Entry]:

@@ -22,6 +22,10 @@ class Adam:
             for parameter in self.parameters
         ]
 
+    @property
+    def state(self) -> list[Tensor]:
+        return [tensor for moments in self._moments for tensor in moments]
+
     def descend(self, loss: Tensor) -> None:
         self.apply(torch.autograd.grad(loss, self.parameters, allow_unused=True))
 

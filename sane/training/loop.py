@@ -4,10 +4,10 @@ import copy
 import math
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -59,18 +59,48 @@ def infer(run: Callable[[Batch], Tensor], batches: list[Batch]) -> Tensor:
     return torch.empty_like(out).index_copy_(0, torch.cat(positions), out) if positions else out
 
 
+class Patience(NamedTuple):
+    """How long to wait for a better epoch. Late improvements come more slowly, so the wait can grow."""
+
+    epochs: int
+    share: float = 0.0  # of the epochs up to the best one
+
+
+@dataclass
+class Course:
+    """How a training has gone so far."""
+
+    epoch: int = 0
+    best_epoch: int = 0
+    best: Score = Score(-math.inf, math.nan)  # noqa: RUF009
+    curve: list[Epoch] = field(default_factory=list)
+
+    def is_stale(self, patience: Patience | None) -> bool:
+        """Whether to stop early; without a patience, never."""
+        if patience is None:
+            return False
+        return self.epoch - self.best_epoch >= max(patience.epochs, patience.share * self.best_epoch)
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    """All that changes in a training, as plain values."""
+
+    course: Course
+    arrays: list[np.ndarray]
+    random_state: tuple[Any, ...]
+    parameter_count: int
+
+
 class Training:
-    """A network being fitted. It can be paused and taken further, with the same outcome as one long run."""
+    """A network being fitted. Resumed from a checkpoint, it goes exactly as one long run would."""
 
     def __init__(
         self, network: Network, task: Task, train: Feed, validation: Feed, settings: Settings, seed: int
     ) -> None:
         self.network, self.task, self.train, self.validation = network, task, train, validation
-        self.rng = random.Random(seed)
+        self.rng, self.course = random.Random(seed), Course()
         self.optimiser = Adam(network.parameters(), settings.learning_rate, settings.weight_decay)
-        self.epoch = self.best_epoch = 0
-        self.best = Score(-math.inf, math.nan)
-        self.curve: list[Epoch] = []
         self._modules = list(network.modules())
         self._state = list(network.state_dict().values())
         self._best_state = [tensor.clone() for tensor in self._state]
@@ -88,43 +118,42 @@ class Training:
     def step(self, batch: Batch, path: Path | None = None) -> float:
         loss = self.loss(self.train, batch, path)
         if not math.isfinite(value := loss.item()):
-            raise Diverged(f"the loss became {value} in epoch {self.epoch + 1}")
+            raise Diverged(f"the loss became {value} in epoch {self.course.epoch + 1}")
         self.optimiser.descend(loss)
         return value
 
-    def validation_logits(self, path: Path | None = None) -> Tensor:
+    def validate(self, path: Path | None = None) -> Score:
         self._set_mode(training=False)
         batches = self.validation.sampler.batches(self.validation.inputs, self.network.depth)
-        return infer(partial(self.network, path=path), batches)
-
-    def validate(self, path: Path | None = None) -> Score:
-        score = self.task.score(self.task.predictions(self.validation_logits(path)), self.validation.values)
+        predictions = self.task.predictions(infer(partial(self.network, path=path), batches))
+        score = self.task.score(predictions, self.validation.values)
         if not math.isfinite(score.merit):
-            raise Diverged(f"the validation score became {score.merit} in epoch {self.epoch}")
+            raise Diverged(f"the predictions were not finite in epoch {self.course.epoch}")
         return score
 
-    def is_stale(self, patience: int) -> bool:
-        """Whether to stop early. The wait grows with the run, as late improvements come more slowly."""
-        return patience > 0 and self.epoch - self.best_epoch >= max(patience, self.best_epoch // 4)
-
     def run(
-        self, epochs: int, patience: int, stride: int = 1, go_on: Callable[[], bool] = lambda: True
+        self,
+        epochs: int,
+        patience: Patience | None,
+        stride: int = 1,
+        go_on: Callable[[], bool] = lambda: True,
     ) -> None:
         """Train up to epoch `epochs`, validating every `stride` epochs, until stale or `go_on` says no."""
-        while self.epoch < epochs and not self.is_stale(patience):
+        course = self.course
+        while course.epoch < epochs and not course.is_stale(patience):
             losses = [self.step(batch) for batch in self.batches(self.train)]
-            self.epoch += 1
-            last = not go_on() or self.epoch == epochs
-            if last or self.epoch % stride == 0:
+            course.epoch += 1
+            last = not go_on() or course.epoch == epochs
+            if last or course.epoch % stride == 0:
                 self._keep_if_best(sum(losses) / len(losses))
             if last:
                 return
 
     def _keep_if_best(self, loss: float) -> None:
-        score = self.validate()
-        self.curve.append(Epoch(self.epoch, loss, score.metric))
-        if score.merit > self.best.merit:
-            self.best, self.best_epoch = score, self.epoch
+        course, score = self.course, self.validate()
+        course.curve.append(Epoch(course.epoch, loss, score.metric))
+        if score.merit > course.best.merit:
+            course.best, course.best_epoch = score, course.epoch
             for kept, current in zip(self._best_state, self._state, strict=True):
                 kept.copy_(current)
 
@@ -133,6 +162,21 @@ class Training:
         network = copy.deepcopy(self.network).eval()
         network.load_state_dict(dict(zip(network.state_dict(), self._best_state, strict=True)))
         return network
+
+    def _tensors(self) -> list[Tensor]:
+        return [*self._state, *self._best_state, *self.optimiser.state]
+
+    def checkpoint(self) -> Checkpoint:
+        """It shares memory with this training, which must then stop."""
+        arrays = [tensor.numpy(force=True) for tensor in self._tensors()]
+        parameters = sum(parameter.numel() for parameter in self.optimiser.parameters)
+        return Checkpoint(self.course, arrays, self.rng.getstate(), parameters)
+
+    def resume(self, checkpoint: Checkpoint) -> None:
+        self.course = replace(checkpoint.course, curve=list(checkpoint.course.curve))
+        self.rng.setstate(checkpoint.random_state)
+        for tensor, array in zip(self._tensors(), checkpoint.arrays, strict=True):
+            tensor.copy_(torch.from_numpy(array))
 
     def _set_mode(self, training: bool) -> None:
         if self.network.training != training:

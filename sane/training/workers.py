@@ -1,11 +1,17 @@
-"""Threads that train side by side. Small trainings cannot use two cores each, but two can use one each.
+"""Workers that train side by side. Small trainings cannot use two cores each, but two can use one each.
 
-Threads share the graph and any plugins, and start at once; torch and the kernels release the interpreter lock.
+Every worker is a thread, and the first does its work in this process. The others may each hand theirs to a
+process of their own, because small trainings in one process mostly wait for the interpreter lock.
 """
 
+import os
+import signal
+import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from threading import Event
+from contextlib import suppress
+from itertools import count as counter
 from typing import Any, Self, TypeVar
 
 import torch
@@ -15,18 +21,23 @@ from sane.training.machine import keep_freed_memory
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+PROCESS_BYTES = 450e6  # torch and the rest, before any data
+_context: Any = None  # in a worker's own process
+
 
 class Cancelled(Exception):
     """The workers are closing, so the job's result will never be read."""
 
 
 class Workers:
-    def __init__(self, count: int, threads_each: int = 1) -> None:
-        keep_freed_memory()
-        self.count = count
-        self._closing = Event()
+    def __init__(self, count: int, threads_each: int = 1, *, processes: bool = False) -> None:
+        self.count, self.process_count = count, count if processes else 1
+        self.context: Any = None  # what delegated functions get first; each process is sent one copy
+        self._threads_each, self._use_processes = threads_each, processes
+        self._numbers, self._own, self._closing = counter(), threading.local(), threading.Event()
+        self._processes: list[Any] = []
         self._threads_before = torch.get_num_threads()
-        self._pool = ThreadPoolExecutor(count, "sane-worker", _prepare, (threads_each,))
+        self._pool = ThreadPoolExecutor(count, "sane-worker", self._start_worker)
         # The caller only coordinates, and its idle threads would otherwise spin on the workers' cores.
         torch.set_num_threads(1)
 
@@ -35,22 +46,76 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         self._closing.set()
+        for process in self._processes:
+            process.shutdown(kill_workers=True)
         self._pool.shutdown(cancel_futures=True)
         torch.set_num_threads(self._threads_before)
 
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        """Run on a worker's thread, in this process."""
         return self._pool.submit(function, *arguments)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return list(self._pool.map(function, items))
+
+    def delegate(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """From a worker's thread: `function(context, *arguments)`, in that worker's process if it has one."""
+        if self._own.process is None:
+            return function(self.context, *arguments)
+        from loky import BrokenProcessPool
+
+        try:
+            return self._own.process.submit(_call, function, *arguments).result()
+        except BrokenProcessPool:
+            self.check()
+            self._own.process = self._new_process()
+            raise MemoryError("its process was killed, probably for lack of memory") from None
 
     def check(self) -> None:
         """Long jobs call this often, so that Ctrl-C does not wait for them."""
         if self._closing.is_set():
             raise Cancelled
 
+    def _start_worker(self) -> None:
+        _prepare_thread(self._threads_each)
+        self._own.process = self._new_process() if next(self._numbers) and self._use_processes else None
 
-def _prepare(threads: int) -> None:
+    def _new_process(self) -> Any:
+        """Waits until it is ready, so no job does. None if it cannot start: the thread then does the work."""
+        from loky import ProcessPoolExecutor  # unlike multiprocessing, it does not rerun the user's script
+
+        with suppress(Exception):
+            process = ProcessPoolExecutor(1, env={"OMP_NUM_THREADS": str(self._threads_each)})
+            self._processes.append(process)
+            self.check()
+            process.submit(_prepare_process, self.context, self._threads_each, os.getpid()).result()
+            return process
+        return None
+
+
+def _prepare_thread(threads: int) -> None:
+    keep_freed_memory()
     torch.get_num_threads()  # a thread's first use of torch would undo the next line
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # weight decay breeds denormal numbers, which are slow
+
+
+def _prepare_process(context: Any, threads: int, parent: int) -> None:
+    global _context
+    _context = context
+    _prepare_thread(threads)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
+    threading.Thread(target=_outlive_no_parent, args=(parent,), daemon=True).start()
+
+
+def _outlive_no_parent(parent: int) -> None:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
+
+
+def _call(function: Callable[..., Result], *arguments: Any) -> Result:
+    return function(_context, *arguments)

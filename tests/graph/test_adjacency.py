@@ -3,7 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from sane.errors import SaneError
-from sane.graph.adjacency import Adjacency
+from sane.graph.adjacency import Adjacency, links_of
 from tests.graph.checks import adjacency_of, dense, random_links
 
 
@@ -26,7 +26,10 @@ def test_derived_blocks_are_corners_of_the_whole_graphs_formulas(receivers, dens
 
 
 def test_edge_index_lists_senders_above_receivers():
-    adjacency = Adjacency.from_edge_index(torch.tensor([[0, 2], [1, 2]]), 3, torch.tensor([0.5, 4]))
+    adjacency = Adjacency.from_matrix(
+        links_of(torch.tensor([[0, 2], [1, 2]]), 3, torch.tensor([0.5, 4]), directed=True),
+        torch.device("cpu"),
+    )
     assert dense(adjacency).tolist() == [[0, 0, 0], [0.5, 0, 0], [0, 0, 0]]
 
 
@@ -44,4 +47,4 @@ def test_edge_index_lists_senders_above_receivers():
 )
 def test_a_wrong_edge_list_is_refused(edges, weights, message):
     with pytest.raises(SaneError, match=message):
-        Adjacency.from_edge_index(torch.tensor(edges), 3, weights and torch.tensor(weights))
+        links_of(torch.tensor(edges), 3, weights and torch.tensor(weights), directed=True)
