@@ -37,16 +37,12 @@ def measurements(graph, count=14):
 
 def main():
     with Workers(1) as workers:
-        work = np.array(
-            workers.submit(lambda: [row for graph in GRAPHS for row in measurements(graph)]).result()
-        )
+        work = np.array(workers.submit(lambda: [row for graph in GRAPHS for row in measurements(graph)]).result())
     current = np.array(list(SECONDS.values()))
     fitted = nnls(work * current, np.ones(len(work)))[0] * current
     for name, seconds in (("current", current), ("fitted", fitted)):
         print(name, {kind: float(f"{value:.2g}") for kind, value in zip(SECONDS, seconds, strict=True)})
-        print(
-            "  counted / measured, at 5%, 50% and 95%:", np.percentile(work @ seconds, [5, 50, 95]).round(2)
-        )
+        print("  counted / measured, at 5%, 50% and 95%:", np.percentile(work @ seconds, [5, 50, 95]).round(2))
 
 
 if __name__ == "__main__":

@@ -83,9 +83,7 @@ def stock_epoch(problem, x, names, width, sparse_edges):
 def fastest_features(problem, width):
     dense = torch.from_numpy(problem.graph.features.dense())
     projection = torch.nn.Linear(dense.shape[1], width)
-    return min(
-        [dense, dense.to_sparse_csr()], key=lambda x: seconds(lambda: projection(x).sum().backward(), 0.1)
-    )
+    return min([dense, dense.to_sparse_csr()], key=lambda x: seconds(lambda: projection(x).sum().backward(), 0.1))
 
 
 def measure(trainer, names, width):
@@ -103,9 +101,7 @@ def main():
     for graph in GRAPHS:
         problem = load_dataset(graph).problem
         trainer = Trainer(problem, task_for(problem), torch.device("cpu"))
-        plan = [(name, [name], width) for name in AGGREGATORS for width in WIDTHS] + [
-            ("supernet", AGGREGATORS, 32)
-        ]
+        plan = [(name, [name], width) for name in AGGREGATORS for width in WIDTHS] + [("supernet", AGGREGATORS, 32)]
         for name, names, width in plan:
             cases[graph, name, width] = remembered(
                 "epoch", f"{graph} {name} {width}", partial(measure, trainer, names, width)

@@ -81,14 +81,10 @@ class Network(nn.Module):
     def __init__(self, names, width, in_channels, classes):
         super().__init__()
         self.projection = nn.Linear(in_channels, width)
-        self.layers = nn.ModuleList(
-            nn.ModuleDict({name: layer(name, width) for name in names}) for _ in range(3)
-        )
+        self.layers = nn.ModuleList(nn.ModuleDict({name: layer(name, width) for name in names}) for _ in range(3))
         modes = ("cat", "max", "lstm") if len(names) > 1 else ("cat",)
         self.combine = nn.ModuleList(JumpingKnowledge(mode, width, num_layers=2) for mode in modes)
-        self.heads = nn.ModuleList(
-            nn.Linear(3 * width if mode == "cat" else width, classes) for mode in modes
-        )
+        self.heads = nn.ModuleList(nn.Linear(3 * width if mode == "cat" else width, classes) for mode in modes)
 
     def forward(self, x, edges, alphas=None):
         x, states = F.dropout(self.projection(x), 0.5, self.training), []

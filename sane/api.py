@@ -120,9 +120,7 @@ def load(folder: str | Path, *, device: str = "auto", plugins: Files = ()) -> Ru
     return Run(Path(folder).expanduser(), device)
 
 
-def build(
-    architecture: ArchitectureLike, in_channels: int, out_channels: int, *, task: str = "node"
-) -> Model:
+def build(architecture: ArchitectureLike, in_channels: int, out_channels: int, *, task: str = "node") -> Model:
     """An untrained `nn.Module`: `model(x, edge_index)` gives a row of logits for each node."""
     if task != "node":
         raise unknown_name("task", task, ["node"])
@@ -145,9 +143,7 @@ def _load_plugins(files: Files) -> list[str]:
 
 
 def _destination(out: str | Path | Destination | None) -> Destination:
-    return (
-        out if isinstance(out, Destination) else Destination(None if out is None else Path(out).expanduser())
-    )
+    return out if isinstance(out, Destination) else Destination(None if out is None else Path(out).expanduser())
 
 
 @contextmanager

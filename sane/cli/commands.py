@@ -35,9 +35,7 @@ Refit = Annotated[bool, _option("After scoring, train the saved models on all kn
 Workers = Annotated[int | None, _count("Trainings at a time. Default: one a core.")]
 Device = Annotated[str, _option("auto, cpu or cuda.", metavar="NAME")]
 Memory = Annotated[str | None, _option("Plan for this much, such as 8GB.", metavar="SIZE")]
-Plugins = Annotated[
-    list[Path] | None, _option("A Python file that registers choices.", "--plugin", metavar="FILE")
-]
+Plugins = Annotated[list[Path] | None, _option("A Python file that registers choices.", "--plugin", metavar="FILE")]
 Out = Annotated[Path | None, _option("The run folder. Default: one under runs/.", metavar="DIR")]
 Json = Annotated[bool, _option("Print the result alone, as JSON.", "--json")]
 Quiet = Annotated[bool, _option("Show no progress.", "--quiet", "-q")]
@@ -51,9 +49,7 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
-    version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
 ) -> None:
     pass
 
@@ -68,18 +64,14 @@ def _destination(out: Path | None) -> "Destination":
 @with_options(DataOptions)
 def search(
     data: DataOptions,
-    space: Annotated[
-        str, _option("A built-in space or a TOML file. Default: default.", metavar="NAME")
-    ] = "default",
+    space: Annotated[str, _option("A built-in space or a TOML file. Default: default.", metavar="NAME")] = "default",
     searcher: Annotated[str, _option("sane (the default) or darts.", metavar="NAME")] = "sane",
     budget: Annotated[str | None, _option("Use this much time in all, such as 5m.", metavar="TIME")] = None,
     trials: Annotated[int | None, _count("Train this many candidates.")] = None,
     epochs: Annotated[int | None, _count("Epochs of the supernet.")] = None,
     seeds: Annotated[int | None, _count("Final trainings. 0 stops at the architecture.")] = None,
     order: Annotated[int | None, _option("darts: first or second order.", metavar="1|2")] = None,
-    epsilon: Annotated[
-        float | None, _option("darts: how often a slot runs one random candidate.", metavar="P")
-    ] = None,
+    epsilon: Annotated[float | None, _option("darts: how often a slot runs one random candidate.", metavar="P")] = None,
     seed: Seed = 0,
     refit: Refit = False,
     workers: Workers = None,
@@ -205,9 +197,7 @@ def export(
 
 @app.command("list")
 def list_choices(
-    what: Annotated[
-        str, typer.Argument(help="datasets, spaces, searchers, aggregators, samplers, inputs, …")
-    ],
+    what: Annotated[str, typer.Argument(help="datasets, spaces, searchers, aggregators, samplers, inputs, …")],
     plugins: Plugins = None,
     as_json: Json = False,
 ) -> None:

@@ -24,14 +24,10 @@ def _column(text: str) -> Any:
 class GraphOptions:
     """Where a graph is."""
 
-    dataset: Annotated[str | None, _data("A named set or a graph file. Default: demo.", metavar="NAME")] = (
-        None
-    )
+    dataset: Annotated[str | None, _data("A named set or a graph file. Default: demo.", metavar="NAME")] = None
     nodes: Annotated[Path | None, _data("A table with a row a node.", metavar="FILE")] = None
     edges: Annotated[Path | None, _data("A table with a row a link.", metavar="FILE")] = None
-    features: Annotated[Path | None, _data("More features: .npy, .npz, JSON or a table.", metavar="FILE")] = (
-        None
-    )
+    features: Annotated[Path | None, _data("More features: .npy, .npz, JSON or a table.", metavar="FILE")] = None
     labels: Annotated[Path | None, _data("Targets in a table of their own.", metavar="FILE")] = None
     id: Annotated[str | None, _column("The node id. Default: the first column.")] = None
     source: Annotated[str | None, _column("A link's sender. Default: the first column.")] = None
@@ -70,12 +66,10 @@ class DataOptions(GraphOptions):
             return {"data": given.pop("dataset", None), **given}
         if "dataset" in given:
             flag = "--no-header" if particular[0] == "header" else f"--{particular[0].replace('_', '-')}"
-            raise SaneError(
-                f"{flag} describes your own tables, so it cannot go with --dataset.\nLeave one out."
-            )
+            raise SaneError(f"{flag} describes your own tables, so it cannot go with --dataset.\nLeave one out.")
         from sane.data.tables import from_tables
 
-        return {"data": from_tables(**{"target": ()} | given)}
+        return {"data": from_tables(target=given.pop("target", ()), **given)}
 
 
 def with_options(group: type[GraphOptions]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -83,12 +77,8 @@ def with_options(group: type[GraphOptions]) -> Callable[[Callable[..., None]], C
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         shared = inspect.signature(group).parameters
-        own = [
-            parameter for name, parameter in inspect.signature(command).parameters.items() if name != "data"
-        ]
-        parameters = [
-            parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *shared.values())
-        ]
+        own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "data"]
+        parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *shared.values())]
 
         @wraps(command)
         def gathered(**given: Any) -> None:

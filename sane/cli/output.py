@@ -26,11 +26,7 @@ def show_run(run: Run, as_json: bool) -> None:
     for verdict in verdicts(run.result, run.architecture):
         console.print(Text.assemble((f"{verdict.question} {verdict.answer}. ", "bold"), verdict.reason))
     folder = run.folder.relative_to(Path.cwd()) if run.folder.is_relative_to(Path.cwd()) else run.folder
-    shown = [
-        name
-        for name in ("report.html", "architecture.json", "predictions.csv")
-        if (run.folder / name).exists()
-    ]
+    shown = [name for name in ("report.html", "architecture.json", "predictions.csv") if (run.folder / name).exists()]
     ending = f"Done in {format_duration(run.result['seconds'])}. In {folder}{os.sep}: {', '.join(shown)}"
     console.print(Text(ending), soft_wrap=True)
 
@@ -51,6 +47,4 @@ def check_harmless(out: Path, run: Path, inputs: Iterable[object]) -> None:
         *(Path(each) for each in inputs if isinstance(each, str | Path)),
     ]
     if any(path.exists() and out.resolve().is_relative_to(path.resolve()) for path in kept):
-        raise SaneError(
-            f"{out} is part of the run or of the data, and would be overwritten.\nChoose another --out."
-        )
+        raise SaneError(f"{out} is part of the run or of the data, and would be overwritten.\nChoose another --out.")

@@ -152,22 +152,17 @@ class Command(ABC):
         from sane.report.page import render_page
 
         dataset, winner = self.dataset, product.ensembles.get("members")
-        scored, answers = {"validation": None, "test": None, "baselines": {}}, None
+        scored: dict[str, Any] = {"validation": None, "test": None, "baselines": {}}
+        answers = None
         if winner is not None:
             scored, answers = scores(self.task, dataset, winner.predictions, product.baselines)
-        saved = {
-            name: self._write_ensemble(folder, name, each, lab) for name, each in product.ensembles.items()
-        }
+        saved = {name: self._write_ensemble(folder, name, each, lab) for name, each in product.ensembles.items()}
         product.architecture.save(folder / "architecture.json")
         if product.trials:
             write_table(trial_table(product.trials, product.architecture), folder / "trials.csv")
-        numbers, late = self.trainer.pipeline.widths(
-            product.architecture.scaling, product.architecture.inputs
-        )
+        numbers, late = self.trainer.pipeline.widths(product.architecture.scaling, product.architecture.inputs)
         channels = [numbers + dataset.problem.graph.features.indicators.shape[1], late]
-        write_json(
-            folder / "run.json", {"format": FORMAT, **manifest, "channels": channels, "ensembles": saved}
-        )
+        write_json(folder / "run.json", {"format": FORMAT, **manifest, "channels": channels, "ensembles": saved})
         result = {
             "dataset": dataset.name,
             "metric": self.task.metric,
@@ -178,8 +173,7 @@ class Command(ABC):
             "seed": self.options.seed,
             "split": dataset.split,
             "refit": self.options.refit,
-            "versions": {"sane": sane.__version__}
-            | {name: version(name) for name in ("torch", "numpy", "numba")},
+            "versions": {"sane": sane.__version__} | {name: version(name) for name in ("torch", "numpy", "numba")},
         }
         curves = [course.curve for course in winner.courses] if winner else []
         findings = Findings(
@@ -206,9 +200,7 @@ class Command(ABC):
         save_members(folder / name, members)
         if name == "members":
             predictions = averaged(rule, members, dataset.problem.graph)
-            table = prediction_table(
-                predictions, rule, dataset.problem.target, dataset.ids, dataset.id_column
-            )
+            table = prediction_table(predictions, rule, dataset.problem.target, dataset.ids, dataset.id_column)
             write_table(table, folder / "predictions.csv")
         return {"size": len(members), "task": rule.to_dict()}
 
@@ -216,9 +208,7 @@ class Command(ABC):
 def _with_all_labels(dataset: Dataset) -> Problem:
     """A class that only the test split has stays out, as the networks have no output for it."""
     problem = dataset.problem
-    known = joined_labels(
-        *(part for part in (problem.train, problem.validation, dataset.test) if part is not None)
-    )
+    known = joined_labels(*(part for part in (problem.train, problem.validation, dataset.test) if part is not None))
     if problem.target.kind == "classification":
         known = known.take(known.values >= 0)
     return replace(problem, train=known, inductive=False)

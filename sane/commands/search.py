@@ -39,9 +39,7 @@ class SearchCommand(Command):
         self.space, self.searcher = strategy.space, strategy.searcher
 
     def identity(self) -> dict[str, Any]:
-        space = {key: repr(domain) for key, domain in self.space.domains.items()} | {
-            "inputs": repr(self.space.inputs)
-        }
+        space = {key: repr(domain) for key, domain in self.space.domains.items()} | {"inputs": repr(self.space.inputs)}
         return {"name": "search", "searcher": str(self.searcher), "space": space}
 
     def headings(self) -> dict[str, str | None]:
@@ -70,17 +68,13 @@ class SearchCommand(Command):
         )
         if (budget := self.options.budget) is None:
             yardstick = self._plain_cost()
-            allowance = Plan(
-                max(min(_PLAN_SECONDS, _MOST_TRAININGS * yardstick), _PLAN_TRAININGS * yardstick)
-            )
+            allowance = Plan(max(min(_PLAN_SECONDS, _MOST_TRAININGS * yardstick), _PLAN_TRAININGS * yardstick))
         else:
             # The final trainings are not journalled, so a resumed command keeps time for them.
             deadline = self.started + max(budget - earlier, budget / 2) - self._closing_seconds(budget)
             seconds = journal.recall("seconds", lambda: max(deadline - time.perf_counter(), 0.1))
             allowance = Budget(seconds, deadline, workers.count, journal)
-        return Lab(
-            self.trainer, self.costs, workers, allowance, journal, self.listener, self.started - earlier
-        )
+        return Lab(self.trainer, self.costs, workers, allowance, journal, self.listener, self.started - earlier)
 
     def _closing_seconds(self, budget: float) -> float:
         """For predicting, scoring and writing, and for the process to end."""
@@ -96,9 +90,7 @@ class SearchCommand(Command):
             if options.budget
             else f"about {total:.0f} core-seconds of work"
         )
-        self.listener.note(
-            f"Plan: {limit} on {lab.workers.count} workers, ending in {seeds} final trainings."
-        )
+        self.listener.note(f"Plan: {limit} on {lab.workers.count} workers, ending in {seeds} final trainings.")
         memory = self.training_memory(lab.workers.process_count) / lab.workers.count
         finals = seeds * (2 if options.refit else 1)
         search = Search(
@@ -114,7 +106,7 @@ class SearchCommand(Command):
         if seeds:
             search.chores.append(lambda: baselines.update(fit_baselines(search, seeds)))
         # Loaded now, so that the time it takes is spent before the deadline is set against the rest.
-        search.chores.append(lambda: import_module("sane.report.page") and None)
+        search.chores.append(lambda: import_module("sane.report.plots"))
         winner = self.searcher.make(SEARCHERS, search).architecture
         search.meanwhile()
         product = Product(winner, {}, baselines, search.trials, search.slots)

@@ -22,9 +22,7 @@ class TrainCommand(Command):
     def __init__(self, architecture: Architecture, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.architecture, options = architecture, self.options
-        patience = (
-            PATIENCE if options.patience is None else Patience(options.patience) if options.patience else None
-        )
+        patience = PATIENCE if options.patience is None else Patience(options.patience) if options.patience else None
         seeds = range(options.seed, options.seed + (1 if options.seeds is None else options.seeds))
         self._jobs = [Job(architecture, seed, options.epochs or EPOCHS, patience, stride=1) for seed in seeds]
 

@@ -49,9 +49,7 @@ def graph_of(arrays: GraphArrays, *, directed: bool = False) -> Graph:
     if len(features.numbers) != count:
         raise SaneError(f"x has {len(features.numbers):,} rows for {count:,} nodes.\nGive one row a node.")
     if edges.ndim != 2 or len(edges) != 2 or (edges.size and edges.dtype.kind not in "iu"):
-        raise SaneError(
-            f"edge_index holds {edges.dtype} in shape {edges.shape}.\nGive integers in shape (2, edges)."
-        )
+        raise SaneError(f"edge_index holds {edges.dtype} in shape {edges.shape}.\nGive integers in shape (2, edges).")
     if edges.size and not 0 <= edges.min() <= edges.max() < count:
         stray = edges.min() if edges.min() < 0 else edges.max()
         raise SaneError(f"edge_index names node {stray}.\nNumber the nodes from 0 to {count - 1}.")
@@ -68,17 +66,13 @@ def _checked_weights(given: np.ndarray, edge_count: int) -> np.ndarray:
         weights = given.astype(np.float32).ravel()
     wrong = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
     if len(wrong):
-        raise SaneError(
-            f"edge_weight[{wrong[0]}] is {weights[wrong[0]]}.\nWeights must be finite and not negative."
-        )
+        raise SaneError(f"edge_weight[{wrong[0]}] is {weights[wrong[0]]}.\nWeights must be finite and not negative.")
     return weights
 
 
 def _answers(y: np.ndarray | None, node_count: int, kind: TaskKind | None) -> Answers:
     if y is None:
-        raise SaneError(
-            "The graph has no y.\nSet y to each node's label, with -1 or NaN where it is unknown."
-        )
+        raise SaneError("The graph has no y.\nSet y to each node's label, with -1 or NaN where it is unknown.")
     if y.ndim not in (1, 2) or len(y) != node_count or y.dtype.kind not in "biuf":
         raise SaneError(
             f"y holds {y.dtype} in shape {y.shape} for {node_count:,} nodes.\n"

@@ -11,9 +11,7 @@ TRUE, FALSE = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 # A column is taken for numbers or dates, and its other cells for slips, from this share of its values.
 MOSTLY = 0.8
 
-_NUMBER = (
-    r"^[+-]?((\d+|[1-9]\d{0,2}([GROUP '’]\d{3})+)([MARK]\d*)?|[MARK]\d+)(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
-)
+_NUMBER = r"^[+-]?((\d+|[1-9]\d{0,2}([GROUP '’]\d{3})+)([MARK]\d*)?|[MARK]\d+)(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
 NUMBER = {mark: _NUMBER.replace("MARK", mark).replace("GROUP", group) for mark, group in (".,", ",.")}
 _TIME = r"([ t,]+\d{1,2}:\d\d.*)?$"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -58,9 +56,7 @@ def booleans(table: Table, column: Column) -> np.ndarray:
     text = folded_text(column)
     true, false = among(text, (*TRUE, "1", "1.0")), among(text, (*FALSE, "0", "0.0"))
     wrong = ~(true | false | among(text, MISSING))
-    table.refuse(
-        column.spread(wrong, False), column, "is neither true nor false.\nWrite true, false, 1 or 0."
-    )
+    table.refuse(column.spread(wrong, False), column, "is neither true nor false.\nWrite true, false, 1 or 0.")
     return column.spread(np.where(true | false, true, np.nan), np.nan)
 
 

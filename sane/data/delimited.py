@@ -41,9 +41,7 @@ def read_delimited(path: Path, header: bool) -> tuple[Layout, list[pa.ChunkedArr
     with open_text(path) as file:
         done, length = sum(1 for _ in islice(file, layout.lines_before_data)), 0
         while block := _block(file, path):
-            columns, starts, taken = _regular_rows(block, layout) or _any_rows(
-                block, file, layout, done, path
-            )
+            columns, starts, taken = _regular_rows(block, layout) or _any_rows(block, file, layout, done, path)
             for column, cells in zip(chunks, columns, strict=True):
                 column.append(cells)
             lines.append(done + starts.astype(np.int32))
@@ -113,9 +111,7 @@ def _regular_rows(block: str, layout: Layout) -> Rows | None:
         table = arrow_csv.read_csv(
             pa.BufferReader(data),
             arrow_csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
-            arrow_csv.ParseOptions(
-                delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False
-            ),
+            arrow_csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
         )
     except pa.ArrowInvalid:

@@ -38,9 +38,7 @@ def fit_encoding(
         numbers = None if matrix.numbers is None else matrix.numbers.tolist()
         mostly_zero = numbers is not None or is_mostly_zero(matrix.values)
         encoding["matrix"] = {"width": width, "indicators": mostly_zero, "numbers": numbers}
-        what = (
-            f"a matrix of {counted(width, 'column')}" if numbers is None else f"lists of {width:,} features"
-        )
+        what = f"a matrix of {counted(width, 'column')}" if numbers is None else f"lists of {width:,} features"
         lines.append(f"Feature input: {what}")
     return encoding, lines
 

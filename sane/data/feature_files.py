@@ -82,9 +82,7 @@ def _feature_lists(path: Path) -> FeatureMatrix:
     by_code: dict[int, list[Any]] = {}
     for code, (key, entry) in zip(keys.codes.tolist(), pairs, strict=True):
         if code < 0 or not isinstance(entry, list) or not set(map(type, entry)) <= {int, float}:
-            raise SaneError(
-                f"{path}: the entry for {quoted(key)} is not an id with a list of numbers.{shape}"
-            )
+            raise SaneError(f"{path}: the entry for {quoted(key)} is not an id with a list of numbers.{shape}")
         if by_code.setdefault(code, entry) != entry:
             raise SaneError(f"{path} has two different entries for {quoted(key)}.\nRemove one of them.")
     lists = list(by_code.values())
@@ -95,18 +93,12 @@ def _feature_lists(path: Path) -> FeatureMatrix:
         raise SaneError(f"{path} holds a number that is too large.{shape}") from None
     whole = (flat >= 0) & (flat < 2**53) & (flat == np.floor(flat))
     # Lists of one length are vectors if they cannot be sets of feature numbers.
-    if not np.ptp(lengths) and (
-        not whole.all() or 2 * sum(len(set(row)) < len(row) for row in lists) > len(lists)
-    ):
+    if not np.ptp(lengths) and (not whole.all() or 2 * sum(len(set(row)) < len(row) for row in lists) > len(lists)):
         return _matrix(flat.reshape(len(lists), -1), str(path), keys.text)
     owners = np.repeat(np.arange(len(lists)), lengths)
     if not whole.all():
         key = keys.text[owners[whole.argmin()]].as_py()
-        raise SaneError(
-            f"{path}: {flat[whole.argmin()]}, listed for {quoted(key)}, is no feature number.{shape}"
-        )
+        raise SaneError(f"{path}: {flat[whole.argmin()]}, listed for {quoted(key)}, is no feature number.{shape}")
     numbers, columns = np.unique(flat.astype(np.int64), return_inverse=True)
     refuse_past(len(numbers), MAX_WIDTH, "different features", path)
-    return FeatureMatrix(
-        str(path), incidence(owners, columns, (len(lists), len(numbers))), keys.text, numbers
-    )
+    return FeatureMatrix(str(path), incidence(owners, columns, (len(lists), len(numbers))), keys.text, numbers)

@@ -89,9 +89,7 @@ def table_options(given: str | Path) -> dict[str, Any]:
     options["nodes"] = options.pop("file")
     for link in links:
         options |= {"edges": link.file, "edges_header": link.header, "weight": link.weight}
-        options |= dict(
-            zip(("source", "destination"), link.columns or (), strict=False), directed=link.directed
-        )
+        options |= dict(zip(("source", "destination"), link.columns or (), strict=False), directed=link.directed)
     for key in ("nodes", "edges", "features", "labels"):
         if options.get(key) is not None:
             options[key] = path.parent / Path(options[key]).expanduser()

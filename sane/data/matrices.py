@@ -55,9 +55,7 @@ def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> 
 def checked_matrix(matrix: Matrix, name: str) -> np.ndarray | sparse.csr_array:
     """A finite float32 copy with a row a node; a vector becomes one column."""
     if matrix.ndim not in (1, 2) or matrix.dtype.kind not in "biuf":
-        raise SaneError(
-            f"{name} holds {matrix.dtype} in shape {matrix.shape}.\nGive numbers, one row for each node."
-        )
+        raise SaneError(f"{name} holds {matrix.dtype} in shape {matrix.shape}.\nGive numbers, one row for each node.")
     if matrix.ndim == 1:
         matrix = matrix.reshape(-1, 1)
     with np.errstate(over="ignore"):

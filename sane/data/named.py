@@ -38,9 +38,7 @@ def _planetoid(folder: str, description: str) -> NamedSet:
 
 
 def _gnn_benchmark(folder: str, file: str, description: str) -> NamedSet:
-    return NamedSet(
-        folder, description, {file: Remote(f"{GNN_BENCHMARK}/{file}")}, published.read_gnn_benchmark
-    )
+    return NamedSet(folder, description, {file: Remote(f"{GNN_BENCHMARK}/{file}")}, published.read_gnn_benchmark)
 
 
 def _geom_gcn_files(name: str) -> dict[str, Remote]:

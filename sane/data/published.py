@@ -49,9 +49,7 @@ def read_gnn_benchmark(folder: RawFolder) -> GraphArrays:
 def _gnn_benchmark_file(path: Path) -> GraphArrays:
     with path.open("rb") as stream, np.load(stream) as file:
         x, adjacency = (
-            sparse.csr_array(
-                (file[f"{key}_data"], file[f"{key}_indices"], file[f"{key}_indptr"]), file[f"{key}_shape"]
-            )
+            sparse.csr_array((file[f"{key}_data"], file[f"{key}_indices"], file[f"{key}_indptr"]), file[f"{key}_shape"])
             for key in ("attr", "adj")
         )
         y = file["labels"].astype(np.int64)
@@ -93,9 +91,7 @@ def _geom_gcn(folder: RawFolder, *, listed_words: bool) -> GraphArrays:
     node_count = train.shape[1]
     x, y = folder.read(GEOM_GCN_NODES, lambda path: _geom_gcn_nodes(path, node_count, listed_words))
     edges = folder.read(GEOM_GCN_EDGES, lambda path: np.array(_records(path), dtype=np.int64)[:, [0, 1]].T)
-    return GraphArrays(
-        node_count, x, edges, y, mask_splits(train, validation, test, "published split", random=True)
-    )
+    return GraphArrays(node_count, x, edges, y, mask_splits(train, validation, test, "published split", random=True))
 
 
 def _geom_gcn_masks(path: Path) -> np.ndarray:
@@ -141,9 +137,7 @@ def read_ppi(folder: RawFolder) -> GraphArrays:
         node_count += len(graph_of_node)
         graph_count += graph_of_node.max() + 1
     public = Split(rows[0], rows[1], rows[2], "public split, by graph")
-    return GraphArrays(
-        node_count, np.vstack(x), np.hstack(edges), np.vstack(y), [public], parts=np.hstack(parts)
-    )
+    return GraphArrays(node_count, np.vstack(x), np.hstack(edges), np.vstack(y), [public], parts=np.hstack(parts))
 
 
 def _node_link_edges(path: Path) -> np.ndarray:

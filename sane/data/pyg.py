@@ -22,9 +22,7 @@ def arrays_of(data: object) -> GraphArrays:
             )
         data = data[0]
     if isinstance(data, pyg.HeteroData):
-        raise SaneError(
-            "HeteroData is not supported.\nGive a graph with one node type: data.to_homogeneous()."
-        )
+        raise SaneError("HeteroData is not supported.\nGive a graph with one node type: data.to_homogeneous().")
     if not isinstance(data, pyg.Data):
         raise SaneError(
             f"Cannot read a graph from {type(data).__name__}.\n"

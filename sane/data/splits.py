@@ -88,14 +88,10 @@ def paper_split(rows: np.ndarray, strata: np.ndarray | None) -> Split:
     from sklearn.model_selection import StratifiedKFold
 
     if strata is None or np.bincount(strata).max() < 10:
-        raise SaneError(
-            "The paper's split needs one class a node, and a class of at least 10 nodes.\nUse --split N."
-        )
+        raise SaneError("The paper's split needs one class a node, and a class of at least 10 nodes.\nUse --split N.")
     folds = np.empty(len(rows))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # classes with under ten nodes
-        for fold, (_, members) in enumerate(
-            StratifiedKFold(10, shuffle=True, random_state=12345).split(rows, strata)
-        ):
+        for fold, (_, members) in enumerate(StratifiedKFold(10, shuffle=True, random_state=12345).split(rows, strata)):
             folds[members] = fold
     return replace(_cut(rows, folds / 10, "the paper's stratified 60/20/20"), random=True)
 

@@ -79,9 +79,7 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         """Some rows; -1 stands for a blank one."""
-        columns = tuple(
-            replace(column, codes=np.append(column.codes, BLANK)[rows]) for column in self.columns
-        )
+        columns = tuple(replace(column, codes=np.append(column.codes, BLANK)[rows]) for column in self.columns)
         return replace(self, columns=columns, places=np.append(self.places, BLANK)[rows])
 
     def refuse(self, wrong: np.ndarray, column: Column, problem: str) -> None:
@@ -166,9 +164,7 @@ def _parquet_table(path: Path) -> Table:
         ordered = sorted(names, key=lambda name: name not in index)
         cells = ((name, file.read([name]).column(0)) for name in ordered)
         kept = (
-            pair
-            for pair in cells
-            if not (pair[0].startswith("__index_level_") and pa.types.is_integer(pair[1].type))
+            pair for pair in cells if not (pair[0].startswith("__index_level_") and pa.types.is_integer(pair[1].type))
         )
         return _typed_table(str(path), kept, file.metadata.num_rows)
 

@@ -124,9 +124,7 @@ def read_graph(
     )
 
 
-def _mismatch_lines(
-    ids: pa.Array, nodes: Keyed | None, feature_ids: list[tuple[str, pa.Array]]
-) -> Iterator[str]:
+def _mismatch_lines(ids: pa.Array, nodes: Keyed | None, feature_ids: list[tuple[str, pa.Array]]) -> Iterator[str]:
     if nodes:
         listed_count = len(nodes.key.values)
         if repeats := len(nodes.table) - listed_count:
@@ -153,9 +151,7 @@ def _beside(table: Table, id_name: str | None) -> Keyed:
 def _end_columns(table: Table, reading: Reading, preferred: Sequence[str]) -> list[Column]:
     names = (reading.source, reading.destination)
     taken = [table.column(name) for name in (*names, reading.weight) if name is not None]
-    usual = (
-        [table.column(name) for name in preferred] if preferred and all(map(table.find, preferred)) else []
-    )
+    usual = [table.column(name) for name in preferred] if preferred and all(map(table.find, preferred)) else []
     # A nameless column is the row number that pandas and R write.
     named = [column for column in table.columns if not folded(column.name).startswith("unnamed")]
     free = [column for column in usual or named if column not in taken]
@@ -181,9 +177,7 @@ def _refuse_unmatched_edges(nodes: Keyed, edges: Table, ends: list[Column], know
     for column in edges.columns:
         if match is None and column not in ends and 2 * (node_rows(column, ids) >= 0).sum() > len(edges):
             match = column
-            mend = (
-                f"Its column {quoted(match.name)} does match: name the ends with --source and --destination."
-            )
+            mend = f"Its column {quoted(match.name)} does match: name the ends with --source and --destination."
     example = ends[worse].cell(int(known[worse].argmin()))
     raise SaneError(
         f"{missing:,} of the {len(edges):,} edges in {edges.source} name an id, such as {quoted(example)}, "
@@ -195,16 +189,11 @@ def _refuse_stray_rows(nodes: Keyed, edges: Table, ends: list[Column], both_unkn
     """A spreadsheet's totals would pass for a node, and a second header for an edge."""
     code = nodes.key.codes[-1]
     last_id = nodes.key.text[code]
-    if folded(last_id.as_py()) in TOTALS and not any(
-        pc.index(end.text, last_id).as_py() >= 0 for end in ends
-    ):
-        nodes.table.refuse(
-            nodes.key.codes == code, nodes.key, "looks like a row of totals.\nRemove that row."
-        )
+    if folded(last_id.as_py()) in TOTALS and not any(pc.index(end.text, last_id).as_py() >= 0 for end in ends):
+        nodes.table.refuse(nodes.key.codes == code, nodes.key, "looks like a row of totals.\nRemove that row.")
     if both_unknown.any():
         named = [
-            end.spread(cells.matches(end.text, END_NAME) | cells.among(end.text, (end.name,)), False)
-            for end in ends
+            end.spread(cells.matches(end.text, END_NAME) | cells.among(end.text, (end.name,)), False) for end in ends
         ]
         mend = "Keep one header, as the first line, and leave out --no-header."
         edges.refuse(both_unknown & named[0] & named[1], ends[0], f"looks like a column's name.\n{mend}")
@@ -220,9 +209,7 @@ def _refuse_unmatched_ids(source: str, text: pa.Array, ids: pa.Array) -> None:
         )
 
 
-def _links(
-    table: Table | None, ends: list[np.ndarray], node_count: int, reading: Reading
-) -> sparse.csr_array:
+def _links(table: Table | None, ends: list[np.ndarray], node_count: int, reading: Reading) -> sparse.csr_array:
     if table is None:
         return sparse.csr_array((node_count, node_count), dtype=np.float32)
     weights = None
@@ -246,7 +233,5 @@ def _matrix_by_node(matrix: FeatureMatrix, nodes: Keyed | None, ids: pa.Array) -
     repeats = np.flatnonzero(first != np.arange(len(first)))
     differs = np.zeros(len(first), dtype=bool)
     differs[repeats] = (matrix.values[repeats] != matrix.values[first[repeats]]).sum(axis=1) > 0
-    nodes.table.refuse(
-        differs, nodes.key, f"is listed twice, with different rows in {matrix.source}.\nKeep one."
-    )
+    nodes.table.refuse(differs, nodes.key, f"is listed twice, with different rows in {matrix.source}.\nKeep one.")
     return replace(matrix, values=matrix.rows(aligned(node_rows(nodes.key, ids), len(ids))), ids=ids)

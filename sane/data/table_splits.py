@@ -11,9 +11,7 @@ from sane.errors import SaneError
 PART_NAMES = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
 
 
-def split_rule(
-    split_column: str | None, split_by: str | None, split: str | int | None
-) -> tuple[str, str] | None:
+def split_rule(split_column: str | None, split_by: str | None, split: str | int | None) -> tuple[str, str] | None:
     """How to split (`column`, `time` or `group`) and by which column; None if no column decides."""
     rule = None if split_column is None else ("column", split_column)
     if split_by is not None:
@@ -28,9 +26,7 @@ def split_rule(
     return rule
 
 
-def split_by_column(
-    how: str, table: Table, column: Column, labelled: np.ndarray, seed: int
-) -> tuple[Split, list[str]]:
+def split_by_column(how: str, table: Table, column: Column, labelled: np.ndarray, seed: int) -> tuple[Split, list[str]]:
     """The split of a table with a row a node, and lines for the summary."""
     if how == "column":
         return _named_parts(column, labelled)

@@ -64,9 +64,7 @@ def _values(table: Table, column: Column, kind: TaskKind | None) -> tuple[np.nda
         else:
             if kind is None and not column.categorical and _are_measured(numbers):
                 return numbers, None
-            if cells.matches(column.text, r"^(0|-?[1-9]\d{0,14})$").all() and not cells.is_number_type(
-                column
-            ):
+            if cells.matches(column.text, r"^(0|-?[1-9]\d{0,14})$").all() and not cells.is_number_type(column):
                 spelled = np.array(column.text.cast(pa.int64()).to_pylist(), dtype=object)
             return _classes(column, spelled, numbers)
     if kind is None:
@@ -99,9 +97,7 @@ def _refuse_respellings(table: Table, column: Column, spelled: np.ndarray) -> No
             )
 
 
-def _label_columns(
-    table: Table, node_of_row: np.ndarray, columns: Sequence[Column], kind: TaskKind | None
-) -> Answers:
+def _label_columns(table: Table, node_of_row: np.ndarray, columns: Sequence[Column], kind: TaskKind | None) -> Answers:
     if kind not in (None, "multi-label"):
         raise SaneError(f"Several targets make a multi-label task, not {kind}.\nGive one --target.")
     matrix = np.stack([cells.booleans(table, column) for column in columns], axis=1)

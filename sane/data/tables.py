@@ -69,9 +69,7 @@ def from_tables(
     holder = graph.labels or graph.tables["nodes"]
     columns = list(dict.fromkeys(holder.table.column(name) for name in targets))
     if holder.key in columns:
-        raise SaneError(
-            f"The column {holder.key.name!r} is both the id and the target.\nName the id with --id."
-        )
+        raise SaneError(f"The column {holder.key.name!r} is both the id and the target.\nName the id with --id.")
     node_of_row = node_rows(holder.key, graph.ids) if graph.labels else np.arange(len(graph.ids))
     answers, target_notes = read_answers(holder.table, node_of_row, columns, kind)
 
@@ -86,9 +84,7 @@ def from_tables(
     encoding, column_notes = fit_encoding(graph, labelled_part(chosen, answers).train, reserved)
     notes = [*graph.notes, *column_notes, *target_notes, *split_notes]
     named_after = labels if nodes is None else nodes
-    name = (
-        Path(named_after).name.partition(".")[0] if isinstance(named_after, str | os.PathLike) else "tables"
-    )
+    name = Path(named_after).name.partition(".")[0] if isinstance(named_after, str | os.PathLike) else "tables"
     encoded = Graph(encode_features(graph, encoding), graph.links, directed, weight is not None)
     dataset = assemble(name, encoded, answers, chosen, metric=metric, inductive=inductive, notes=notes)
 
@@ -125,9 +121,7 @@ def encode_tables(
             options[option] = _names(value) if option == "ignore" else value
     reading = Reading(**options)
     graph = read_graph(nodes, edges, features, labels, reading, encoding["ends"])
-    encoded = Graph(
-        encode_features(graph, encoding), graph.links, reading.directed, reading.weight is not None
-    )
+    encoded = Graph(encode_features(graph, encoding), graph.links, reading.directed, reading.weight is not None)
     return encoded, _id_array(graph)
 
 

@@ -94,9 +94,7 @@ def _separate_trees(
     outputs, regression = len(target.names), target.kind == "regression"
     trees = outputs if outputs > 2 else 1
     objective = "regression" if regression else "multiclass" if outputs > 2 else "binary"
-    rounds, rate = _schedule(
-        trees * (_tree_seconds(len(train.rows), table.shape[1]) + 7e-8 * len(table)), 0.3
-    )
+    rounds, rate = _schedule(trees * (_tree_seconds(len(train.rows), table.shape[1]) + 7e-8 * len(table)), 0.3)
     settings = settings | {"objective": objective, "num_class": trees, "learning_rate": rate}
     # LightGBM's thresholds on gains and gradients are absolute.
     centre, spread = (train.values.mean(dtype=float), train.values.std(dtype=float)) if regression else (0, 1)
@@ -173,9 +171,7 @@ def _shared_trees(
             logits += leaves @ steps[-1]
             predicted = probabilities(logits)
         stopping.record(_log_loss(predicted[count:], truth[count:], exclusive), len(steps))
-    return probabilities(
-        start + leaves_of(table, 0, stopping.best_size) @ np.vstack(steps[: stopping.best_size])
-    )
+    return probabilities(start + leaves_of(table, 0, stopping.best_size) @ np.vstack(steps[: stopping.best_size]))
 
 
 def _log_loss(predicted: np.ndarray, truth: np.ndarray, exclusive: bool) -> float:

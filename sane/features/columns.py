@@ -74,9 +74,7 @@ def fit_ranks(sample: np.ndarray) -> State:
     knots = ordered[:, positions]
     ranks = np.empty(knots.shape)
     for index, (column, at) in enumerate(zip(ordered, knots, strict=True)):
-        ranks[index] = (column.searchsorted(at, "left") + column.searchsorted(at, "right")) / (
-            2 * len(sample)
-        )
+        ranks[index] = (column.searchsorted(at, "left") + column.searchsorted(at, "right")) / (2 * len(sample))
     return {"knots": knots.astype(np.float64), "levels": ranks}
 
 

@@ -39,9 +39,7 @@ def inputs_source(scaling: Choice, inputs: Sequence[Choice]) -> str:
                 f"The {kind} {name!r} comes from a plugin, so it cannot be written as a PyG file.\n"
                 "Export with --format json, or use a built-in one."
             )
-        steps.append(
-            {"name": name, "method": _METHODS[kind, name], "prefix": part.prefix, "block": part.block}
-        )
+        steps.append({"name": name, "method": _METHODS[kind, name], "prefix": part.prefix, "block": part.block})
     text = files("sane.features").joinpath("exported.py.jinja").read_text(encoding="utf-8")
     template = Template(
         text, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined

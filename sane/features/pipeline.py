@@ -62,9 +62,7 @@ class FittedInputs:
 
     def _own(self, part: Part) -> State:
         prefix = part.prefix
-        return {
-            key.removeprefix(prefix): array for key, array in self.state.items() if key.startswith(prefix)
-        }
+        return {key.removeprefix(prefix): array for key, array in self.state.items() if key.startswith(prefix)}
 
     def _check(self, graph: Graph, known: np.ndarray | None) -> None:
         node_count, *widths = self.state["sizes"].tolist()

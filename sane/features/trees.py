@@ -27,9 +27,7 @@ def boosted_trees(problem: Problem, seed: int, seconds: float | None = None) -> 
     """
     deadline = monotonic() + (inf if seconds is None else seconds)
     table = statistics_table(problem)
-    predicted = boost(
-        table, problem.target, problem.train, problem.validation, seed, lambda: monotonic() > deadline
-    )
+    predicted = boost(table, problem.target, problem.train, problem.validation, seed, lambda: monotonic() > deadline)
     return predicted.astype(np.float32)
 
 
@@ -59,11 +57,7 @@ def _telling_columns(problem: Problem) -> np.ndarray:
     features, rows = problem.graph.features, problem.train.rows
     labels = encode_labels(problem).astype(np.float64)
     labels *= reciprocal(labels.std(axis=0))
-    blocks = [
-        sparse.csr_array(block)
-        for block in (features.numbers, features.indicators)
-        if block.shape[1] > _WIDTH
-    ]
+    blocks = [sparse.csr_array(block) for block in (features.numbers, features.indicators) if block.shape[1] > _WIDTH]
     if not blocks:
         return np.empty((problem.graph.node_count, 0), dtype=np.float32)
     wide = sparse.hstack(blocks, format="csr")

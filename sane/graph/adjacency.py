@@ -12,17 +12,13 @@ from sane.errors import SaneError
 from sane.graph.graph import canonical_links
 
 
-def links_of(
-    edge_index: Tensor, node_count: int, weights: Tensor | None, *, directed: bool
-) -> sparse.csr_array:
+def links_of(edge_index: Tensor, node_count: int, weights: Tensor | None, *, directed: bool) -> sparse.csr_array:
     """`canonical_links` of PyG's [2, edges] of senders and receivers."""
     if edge_index.ndim != 2 or len(edge_index) != 2 or edge_index.is_floating_point():
         raise SaneError(f"edge_index must be integers of shape [2, edges], not {list(edge_index.shape)}.")
     senders, receivers = pairs = edge_index.numpy(force=True)
     if pairs.size and not 0 <= pairs.min() <= pairs.max() < node_count:
-        raise SaneError(
-            f"edge_index names nodes {pairs.min()} to {pairs.max()}, but x has {node_count} rows."
-        )
+        raise SaneError(f"edge_index names nodes {pairs.min()} to {pairs.max()}, but x has {node_count} rows.")
     if weights is not None and (weights.shape != senders.shape or not bool((weights >= 0).all())):
         raise SaneError("edge_weight must hold one number, zero or more, for each column of edge_index.")
     values = None if weights is None else weights.numpy(force=True)

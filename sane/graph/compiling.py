@@ -12,7 +12,8 @@ import numba
 _PARALLEL_WORK = 100_000
 
 # For a kernel's helpers, which Python never calls.
-inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inlined: Any = numba.njit(forceinline=True, error_model="numpy", **_NO_WRAPPERS)
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:

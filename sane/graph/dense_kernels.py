@@ -132,9 +132,7 @@ def _random_bits(position: int, seed: int) -> np.uint32:
 
 
 @Kernel
-def rectify_and_drop(
-    signs: Array, x: Array, residual: Array, slope: float, rate: float, seed: int, out: Array
-) -> None:
+def rectify_and_drop(signs: Array, x: Array, residual: Array, slope: float, rate: float, seed: int, out: Array) -> None:
     """Flat `x`, times `slope` where `signs` is not positive, dropped out, plus `residual` unless empty.
 
     With `signs = x` this is the forward pass, and with the gradient as `x` the backward one.

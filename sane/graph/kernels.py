@@ -129,9 +129,7 @@ def softmax_gradient(offsets: Array, weights: Array, gradient: Array) -> None:
 
 
 @Kernel
-def additive_scores(
-    offsets: Array, columns: Array, own: Array, other: Array, slope: float, out: Array
-) -> None:
+def additive_scores(offsets: Array, columns: Array, own: Array, other: Array, slope: float, out: Array) -> None:
     for row in prange(len(own)):
         mine = load_heads(own, row, zeros(LANES))
         for edge in range(offsets[row], offsets[row + 1]):

@@ -55,7 +55,11 @@ def _lanewise(function: Callable[..., Any], arity: int, build: Callable[..., Any
     def result(*arguments: Any) -> Lanes | None:
         return next((argument for argument in arguments if isinstance(argument, Lanes)), None)
 
-    typers = {1: lambda a: result(a), 2: lambda a, b: result(a, b), 4: lambda a, b, c, d: result(a, b, c, d)}
+    typers: dict[int, Any] = {
+        1: lambda a: result(a),
+        2: lambda a, b: result(a, b),
+        4: lambda a, b, c, d: result(a, b, c, d),
+    }
     type_callable(function)(lambda context: typers[arity])
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -134,9 +138,7 @@ def zeros(typing: Any, count: Any) -> Any:
 def _address(context: Any, builder: Any, kinds: Any, values: Any, count: int) -> Any:
     """Where `count` lanes start, for (C-ordered matrix, row) or (matrix, row, column)."""
     matrix = context.make_array(kinds[0])(context, builder, values[0])
-    row, *column = (
-        context.cast(builder, *pair, types.intp) for pair in zip(values[1:], kinds[1:], strict=True)
-    )
+    row, *column = (context.cast(builder, *pair, types.intp) for pair in zip(values[1:], kinds[1:], strict=True))
     offset = builder.mul(row, builder.extract_value(matrix.shape, 1))
     start = builder.gep(matrix.data, [builder.add(offset, column[0]) if column else offset])
     return builder.bitcast(start, ir.VectorType(_FLOAT, count).as_pointer())

@@ -106,9 +106,7 @@ class Largest(Function):
 
 class AdditiveScores(Function):
     @staticmethod
-    def forward(
-        context: Any, adjacency: Adjacency, receiving: Tensor, sending: Tensor, slope: float
-    ) -> Tensor:
+    def forward(context: Any, adjacency: Adjacency, receiving: Tensor, sending: Tensor, slope: float) -> Tensor:
         context.adjacency, context.slope = adjacency, slope
         context.save_for_backward(receiving, sending)
         out = sending.new_empty(adjacency.edge_count, sending.shape[1])
@@ -197,9 +195,7 @@ class Attend(Function):
 
 class RectifyAndDrop(Function):
     @staticmethod
-    def forward(
-        context: Any, x: Tensor, residual: Tensor | None, slope: float, rate: float, seed: int
-    ) -> Tensor:
+    def forward(context: Any, x: Tensor, residual: Tensor | None, slope: float, rate: float, seed: int) -> Tensor:
         context.settings = slope, rate, seed
         out, flat = x.new_empty(x.shape), x.reshape(-1)
         added = _NO_VALUES if residual is None else residual.reshape(-1)
@@ -243,9 +239,7 @@ class Linear(Function):
         of_x = of_weight = sums = None
         if wants_x:
             tileable = x.shape[1] % LANES == 0
-            of_x = (
-                _product(gradient, weight.T, x.new_zeros(1, x.shape[1])) if tileable else gradient @ weight.T
-            )
+            of_x = _product(gradient, weight.T, x.new_zeros(1, x.shape[1])) if tileable else gradient @ weight.T
         if wants_weight or (wants_start and context.shared_start):
             # The shares depend on the shape alone, so that the thread count cannot change the sum.
             shares = 8 if x.shape[0] > 8192 else 2
@@ -281,9 +275,7 @@ class Cell(Function):
 
     @staticmethod
     @once_differentiable
-    def backward(
-        context: Any, of_hidden: Tensor | None, of_memory: Tensor | None
-    ) -> tuple[Tensor | None, ...]:
+    def backward(context: Any, of_hidden: Tensor | None, of_memory: Tensor | None) -> tuple[Tensor | None, ...]:
         inputs = context.saved_tensors
         of_hidden = torch.zeros_like(inputs[0]) if of_hidden is None else of_hidden
         outs = [None if given is None else given.new_empty(given.shape) for given in inputs]

@@ -103,9 +103,7 @@ class _Attention(nn.Module):
         self.linear = glorot_linear(in_channels, out_channels, bias=False)
         self.bias = nn.Parameter(torch.zeros(out_channels))
         shape = out_channels // heads, heads
-        self.attention = nn.ParameterDict(
-            {name: nn.init.xavier_uniform_(torch.empty(shape)) for name in self.vectors}
-        )
+        self.attention = nn.ParameterDict({name: nn.init.xavier_uniform_(torch.empty(shape)) for name in self.vectors})
 
     def scaled(self, vector: str, z: Tensor) -> Tensor:
         """vector ⊙ z."""
@@ -177,9 +175,7 @@ class GATGenLinear(_Attention):
 
     def scores(self, z: Tensor, adjacency: Adjacency) -> Tensor:
         receiving, sending = self.scaled("receiving", adjacency.own(z)), self.scaled("sending", z)
-        return primitives.tanh_scores(
-            adjacency, receiving, sending, self.attention["mix"].view(1, -1), self.heads
-        )
+        return primitives.tanh_scores(adjacency, receiving, sending, self.attention["mix"].view(1, -1), self.heads)
 
 
 @AGGREGATORS.register("geniepath")

@@ -167,9 +167,7 @@ class Network(nn.Module):
     def _states(self, batch: Batch, seeds: Seeds, path: Path) -> list[Tensor]:
         x = self.projection(batch, seeds)
         targets, states = batch.hops[-1].incoming, []
-        for index, (layer, hop, pick) in enumerate(
-            zip(self.layers, batch.hops, path.aggregators, strict=True)
-        ):
+        for index, (layer, hop, pick) in enumerate(zip(self.layers, batch.hops, path.aggregators, strict=True)):
             x = layer(x, hop, pick, seeds)
             if str(index) in self.skips:
                 states.append(self.skips[str(index)](targets.own(x)))
@@ -178,16 +176,12 @@ class Network(nn.Module):
     def forward(self, batch: Batch, seeds: Seeds | None = None, path: Path | None = None) -> Tensor:
         """The logits of the batch's targets. Without `seeds`, dropout follows torch's global generator."""
         path = path or self._only_path
-        logits = self.readout(
-            path.layer_aggregator, self._states(batch, seeds or _torch_seed, path), path.gates
-        )
+        logits = self.readout(path.layer_aggregator, self._states(batch, seeds or _torch_seed, path), path.gates)
         return logits if self.late is None else logits + self.late(batch.late)
 
     def embed(self, batch: Batch) -> Tensor:
         """What the head of a derived model reads."""
-        return self.readout.get_submodule("0.combine")(
-            self._states(batch, _torch_seed, self._only_path), None
-        )
+        return self.readout.get_submodule("0.combine")(self._states(batch, _torch_seed, self._only_path), None)
 
     @torch.no_grad()
     def scale_logits(self, factor: float) -> None:

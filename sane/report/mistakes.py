@@ -59,9 +59,7 @@ def confusion(answers: Answers, target: Target) -> Confusion:
     mixups = []
     for index in np.argsort(-repeats, kind="stable")[:MAX_MIXUPS]:
         actual, chosen = divmod(pairs[index], classes)
-        mixups.append(
-            Mixup(names[actual], names[chosen], int(repeats[index]), repeats[index] / sizes[actual])
-        )
+        mixups.append(Mixup(names[actual], names[chosen], int(repeats[index]), repeats[index] / sizes[actual]))
     return Confusion(rows, columns, counts.tolist(), named, mixups)
 
 

@@ -57,10 +57,7 @@ def _intervals(contenders: list[verdict.Contender]) -> list[list[float] | None]:
     The trivial guess gets none where it is so far off that it would squeeze the others together.
     """
     ends = [
-        [
-            row.headline["ensemble"] + side * verdict.NOISE * row.headline["standard_error"]
-            for side in (-1, 0, 1)
-        ]
+        [row.headline["ensemble"] + side * verdict.NOISE * row.headline["standard_error"] for side in (-1, 0, 1)]
         for row in contenders
     ]
     serious = [end for row, own in zip(contenders, ends, strict=True) if row.key != "trivial" for end in own]

@@ -165,9 +165,7 @@ def trial_chart(trials: list[Trial], metric: str) -> Chart | None:
 def residual_charts(answers: Answers) -> list[Chart]:
     rows = np.random.default_rng(0).permutation(len(answers.truth))[:_MAX_POINTS]
     truth, predicted = answers.truth[rows, 0], answers.decided[rows, 0]
-    note = (
-        f"A random {len(rows):,} of {len(answers.truth):,} nodes." if len(rows) < len(answers.truth) else ""
-    )
+    note = f"A random {len(rows):,} of {len(answers.truth):,} nodes." if len(rows) < len(answers.truth) else ""
     typical = float(np.median(np.abs(truth)))
     heavy = typical > 0 and np.abs(truth).max() > 50 * typical
     span = np.geomspace(1, 1 + np.ptp(predicted), 50) - 1 + predicted.min()

@@ -22,9 +22,7 @@ class Progress(Listener):
         self._console = Console(stderr=True, highlight=False, soft_wrap=True)
         self._started = self._last_line = time.perf_counter()
         self._stage, self._best, self._epoch, self._share = "Starting", "", "", 0.0
-        self._live = Live(
-            console=self._console, get_renderable=self._bar, transient=True, redirect_stdout=False
-        )
+        self._live = Live(console=self._console, get_renderable=self._bar, transient=True, redirect_stdout=False)
 
     def __enter__(self) -> Self:
         if self._console.is_terminal:

@@ -21,9 +21,7 @@ def drawing(architecture: Architecture) -> RenderableType:
     diagram = diagram_of(architecture)
     arrow = Text(f"{_INDENT}↓", "dim")
     # No-break spaces keep each setting on one line when the list wraps.
-    settings = " · ".join(
-        f"{key} {value}".replace(" ", "\N{NO-BREAK SPACE}") for key, value in diagram.settings
-    )
+    settings = " · ".join(f"{key} {value}".replace(" ", "\N{NO-BREAK SPACE}") for key, value in diagram.settings)
     return Group(
         Text(_INDENT + " + ".join([diagram.features, *diagram.inputs])),
         arrow,
@@ -78,8 +76,6 @@ def _cells(row: Contender, metric: str, split: str) -> dict[str, Text]:
         f"{split} {metric_name(metric)}": Text(row.name, emphasis),
         "ensemble": Text(format_spread(own["ensemble"], own["standard_error"], metric), emphasis),
         "single models": Text(singles),
-        "validation": Text(
-            format_score(row.validation["ensemble"], metric) if split == "test" else "", "dim"
-        ),
+        "validation": Text(format_score(row.validation["ensemble"], metric) if split == "test" else "", "dim"),
         "winner's lead": Text(lead, _STANDING_STYLES.get(standing, "")),
     }

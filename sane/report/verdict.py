@@ -33,9 +33,7 @@ class Gap:
 
     def amounts(self, metric: str) -> tuple[str, str]:
         """The size of the lead, and its standard error."""
-        return format_amount(abs(self.lead), metric, self.beside), format_amount(
-            self.error, metric, self.beside
-        )
+        return format_amount(abs(self.lead), metric, self.beside), format_amount(self.error, metric, self.beside)
 
     def format(self, metric: str) -> str:
         """`+1.2 ± 0.4`."""
@@ -88,9 +86,7 @@ def verdicts(result: dict[str, Any], architecture: Architecture) -> list[Verdict
         else:
             found.append(Verdict(question, "No", "noise", "The best network that was found reads no links."))
     if any(baseline.key != "trivial" for baseline in baselines):
-        found.append(
-            _judged("Was the search worth it?", baselines[0], result["metric"], "the best baseline, {}")
-        )
+        found.append(_judged("Was the search worth it?", baselines[0], result["metric"], "the best baseline, {}"))
     return found
 
 

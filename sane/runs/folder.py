@@ -34,10 +34,7 @@ CONTENTS = (
 def fingerprint(dataset: Dataset) -> str:
     problem, digest = dataset.problem, hashlib.sha256()
     labels = [
-        part
-        for each in (problem.train, problem.validation, dataset.test)
-        if each
-        for part in (each.rows, each.values)
+        part for each in (problem.train, problem.validation, dataset.test) if each for part in (each.rows, each.values)
     ]
     for array in [*arrays_of(problem.graph, dataset.ids).values(), problem.test_rows, *labels]:
         digest.update(str(array.shape).encode())
@@ -75,9 +72,7 @@ def check_vacant(folder: Path) -> None:
         raise SaneError(f"{folder} is a file, not a folder.\nChoose another --out.")
     for name in CONTENTS:
         if (folder / name).exists():
-            raise SaneError(
-                f"{folder} already holds {name}, which would be overwritten.\nChoose another folder."
-            )
+            raise SaneError(f"{folder} already holds {name}, which would be overwritten.\nChoose another folder.")
 
 
 def _check_claim(folder: Path, command: dict[str, Any]) -> None:
@@ -106,9 +101,7 @@ def claimed(folder: Path, manifest: dict[str, Any]) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise SaneError(
-            f"Another command is running in {folder}.\nWait for it, or choose another --out."
-        ) from None
+        raise SaneError(f"Another command is running in {folder}.\nWait for it, or choose another --out.") from None
     try:
         _check_claim(folder, manifest["command"])
         for stray in folder.glob(f"{PARTIAL_PREFIX}*"):

@@ -50,16 +50,12 @@ def load_member(folder: Path, sizes: Sequence[int], device: torch.device) -> Mem
         Architecture.load(folder / "architecture.json"),
         load_arrays(folder / "model.safetensors"),
     )
-    weights = {
-        name: torch.from_numpy(array) for name, array in arrays.items() if not name.startswith(INPUTS_PREFIX)
-    }
+    weights = {name: torch.from_numpy(array) for name, array in arrays.items() if not name.startswith(INPUTS_PREFIX)}
     try:
         network = seeded(0, lambda: Network(architecture, *channels_of(arrays)))
         network.load_state_dict(weights)
     except (KeyError, RuntimeError):
-        raise SaneError(
-            f"The weights in {folder} do not fit its architecture.json.\nRestore both files."
-        ) from None
+        raise SaneError(f"The weights in {folder} do not fit its architecture.json.\nRestore both files.") from None
     state = {"sizes": np.array(sizes)} | input_state(arrays)
     return Member(
         architecture,

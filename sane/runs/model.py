@@ -30,9 +30,7 @@ class Model(Network):
     constants. The architecture's `scaling` and `inputs` are fitted by a run, and arrive with its weights.
     """
 
-    def __init__(
-        self, architecture: Architecture, in_channels: int, out_channels: int, directed: bool = True
-    ) -> None:
+    def __init__(self, architecture: Architecture, in_channels: int, out_channels: int, directed: bool = True) -> None:
         super().__init__(architecture, in_channels, out_channels)
         self.architecture, self.directed = architecture, directed
         self.fitted_inputs: FittedInputs | None = None
@@ -40,25 +38,17 @@ class Model(Network):
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:  # type: ignore[override]
         edges = [edge_index] if edge_weight is None else [edge_index, edge_weight]
-        links, hop = self._kept(
-            "edges", edges, (len(x), x.dtype), lambda: self._edges(x, edge_index, edge_weight)
-        )
+        links, hop = self._kept("edges", edges, (len(x), x.dtype), lambda: self._edges(x, edge_index, edge_weight))
         if self.fitted_inputs is not None:
-            numbers, late = self._kept(
-                "inputs", [x, *edges], None, lambda: self._inputs(x, links, len(edges) > 1)
-            )
+            numbers, late = self._kept("inputs", [x, *edges], None, lambda: self._inputs(x, links, len(edges) > 1))
             return super().forward(Batch(numbers, None, [hop] * self.depth, late))
         if x.ndim != 2 or x.shape[1] != len(self.projection.weight):
-            raise SaneError(
-                f"x has shape {list(x.shape)}, but the model reads {len(self.projection.weight)} columns."
-            )
+            raise SaneError(f"x has shape {list(x.shape)}, but the model reads {len(self.projection.weight)} columns.")
         if computes_inputs(self.architecture):
             message = "This model reads x as it is: its scaling and inputs are fitted by sane.train, not sane.build."
             warnings.warn(message, stacklevel=4)
         indicators = None if x.requires_grad else self._kept("indicators", [x], None, lambda: _if_sparse(x))
-        numbers = (
-            x.to_dense() if indicators is None else torch.empty(len(x), 0, dtype=x.dtype, device=x.device)
-        )
+        numbers = x.to_dense() if indicators is None else torch.empty(len(x), 0, dtype=x.dtype, device=x.device)
         return super().forward(Batch(numbers, indicators, [hop] * self.depth))
 
     def _kept(self, name: str, tensors: list[Tensor], extra: object, compute: Any) -> Any:
@@ -69,9 +59,7 @@ class Model(Network):
                 self._prepared[name] = tensors, stamp, compute()  # holding the tensors keeps their ids unique
         return self._prepared[name][2]
 
-    def _edges(
-        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None
-    ) -> tuple[sparse.csr_array, Hop]:
+    def _edges(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None) -> tuple[sparse.csr_array, Hop]:
         links = links_of(edge_index, len(x), edge_weight, directed=self.directed)
         exact = links.astype(np.float64) if x.dtype == torch.float64 else links
         incoming = Adjacency.from_matrix(exact, x.device)
@@ -88,29 +76,22 @@ class Model(Network):
         features, late = self.fitted_inputs.apply(Graph(features, links, self.directed, weighted))
         return torch.from_numpy(features.dense()).to(x), torch.from_numpy(late).to(x)
 
-    def state_dict(self, *arguments: Any, prefix: str = "", **options: Any) -> Any:  # type: ignore[override]
+    def state_dict(self, *arguments: Any, prefix: str = "", **options: Any) -> Any:
         state = super().state_dict(*arguments, prefix=prefix, **options)
         if self.fitted_inputs is not None:
             state.update(
-                {
-                    prefix + INPUTS_PREFIX + name: torch.tensor(array)
-                    for name, array in self.fitted_inputs.state.items()
-                }
+                {prefix + INPUTS_PREFIX + name: torch.tensor(array) for name, array in self.fitted_inputs.state.items()}
             )
         return state
 
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
-    ) -> Any:
+    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
         """Also takes a run's fitted inputs, and then widens the network to read them."""
         if state := input_state({name: tensor.cpu() for name, tensor in state_dict.items()}):
             self.fitted_inputs = FittedInputs(self.architecture.scaling, self.architecture.inputs, state)
             self._prepared.clear()
             if channels_of(state_dict) != channels_of(super().state_dict()):
                 wider = (
-                    Network(self.architecture, *channels_of(state_dict))
-                    .to(self.projection.weight)
-                    .train(self.training)
+                    Network(self.architecture, *channels_of(state_dict)).to(self.projection.weight).train(self.training)
                 )
                 self.projection, self.late = wider.projection, wider.late
         weights = {name: tensor for name, tensor in state_dict.items() if not name.startswith(INPUTS_PREFIX)}

@@ -31,15 +31,11 @@ _READING = (
 _SAME_LINKS = 0.5  # the share of links that must survive for equal ids to mean equal nodes
 
 
-def read_new_graph(
-    trained_on: dict[str, Any], data: object, tables: dict[str, Any]
-) -> tuple[Graph, np.ndarray | None]:
+def read_new_graph(trained_on: dict[str, Any], data: object, tables: dict[str, Any]) -> tuple[Graph, np.ndarray | None]:
     """`trained_on` is run.json's `data`; `tables` are the arguments of `encode_tables`."""
     if isinstance(data, str | Path) and str(data).lower().endswith(".toml"):
-        data, tables = (
-            None,
-            {key: value for key, value in table_options(data).items() if key in _READING} | tables,
-        )
+        described = {key: value for key, value in table_options(data).items() if key in _READING}
+        return encode_tables(trained_on["encoding"], **described | tables)
     if data is None:
         return encode_tables(trained_on["encoding"], **tables)
     if tables:
@@ -48,9 +44,7 @@ def read_new_graph(
         data = load_dataset(data, directed=trained_on["directed"])
     if trained_on["encoding"] != (data.encoding if isinstance(data, Dataset) else {}):
         how = (
-            "as tables: nodes=… and edges=…"
-            if trained_on["encoding"]
-            else "in the form that the model was trained on"
+            "as tables: nodes=… and edges=…" if trained_on["encoding"] else "in the form that the model was trained on"
         )
         raise SaneError(f"This graph's columns were not encoded as the model's were.\nGive it {how}.")
     if isinstance(data, Dataset):
@@ -74,9 +68,7 @@ def _laid_out(graph: Graph, trained_on: dict[str, Any]) -> Graph:
     return Graph(features, graph.links, trained_on["directed"], graph.weighted, graph.parts)
 
 
-def matching_rows(
-    old: Graph, old_ids: np.ndarray | None, new: Graph, new_ids: np.ndarray | None
-) -> np.ndarray | None:
+def matching_rows(old: Graph, old_ids: np.ndarray | None, new: Graph, new_ids: np.ndarray | None) -> np.ndarray | None:
     """Each new node's row in the old graph, or -1; None if the graphs are unrelated.
 
     Unrelated graphs often number their nodes alike, so equal ids count only if their links agree too.

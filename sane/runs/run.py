@@ -58,9 +58,7 @@ class Run:
             return Architecture.load(self.folder / "architecture.json")
         except SaneError as error:
             if plugins := ", ".join(self._manifest["plugins"]):
-                raise SaneError(
-                    f"{error}\nThe run used {plugins}. If you trust it, pass it to --plugin."
-                ) from None
+                raise SaneError(f"{error}\nThe run used {plugins}. If you trust it, pass it to --plugin.") from None
             raise
 
     @property
@@ -90,9 +88,7 @@ class Run:
             states = outputs(members[:1], graph, known, embeddings=True)[0]
             return embedding_table(states.numpy(force=True), ids, self._data["id_column"])
         task = self._task(group)
-        return prediction_table(
-            averaged(task, members, graph, known), task, self._target, ids, self._data["id_column"]
-        )
+        return prediction_table(averaged(task, members, graph, known), task, self._target, ids, self._data["id_column"])
 
     def model(self, member: int = 0) -> Model:
         """One trained member as an `nn.Module` in evaluation mode: `model(x, edge_index)` gives its logits."""

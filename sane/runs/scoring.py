@@ -32,9 +32,7 @@ class _Judged:
         mean, count, rng = self.mean, len(self.values), np.random.default_rng(0)
         size = min(count, max(_CELLS // mean.shape[1], 500))
         draws = (rng.integers(count, size=size) for _ in range(_RESAMPLES))
-        return np.array([self.task.measure(mean[rows], self.values[rows]) for rows in draws]) * np.sqrt(
-            size / count
-        )
+        return np.array([self.task.measure(mean[rows], self.values[rows]) for rows in draws]) * np.sqrt(size / count)
 
     def summary(self, resampled: np.ndarray) -> dict[str, Any]:
         scores = [self.task.measure(model, self.values) for model in self.models]
@@ -74,9 +72,7 @@ def scores(
             summaries[name] = split.summary(theirs) | {"gap_error": float((resampled[name] - theirs).std())}
         return summaries
 
-    result = {"validation": None, "test": None} | {
-        name: split.summary(resampled[name]) for name, split in own.items()
-    }
+    result = {"validation": None, "test": None} | {name: split.summary(resampled[name]) for name, split in own.items()}
     name, last = list(own.items())[-1]
     answers = Answers(name, last.task.truth(last.values), last.task.decide(last.mean))
     return result | {"baselines": {name: of_baseline(each) for name, each in baselines.items()}}, answers

@@ -37,9 +37,7 @@ def save_graph(path: Path, graph: Graph, ids: np.ndarray | None) -> None:
 def load_graph(path: Path) -> tuple[Graph, np.ndarray | None]:
     arrays = load_arrays(path)
     links, indicators = (
-        sparse.csr_array(
-            tuple(arrays[f"{name}.{part}"] for part in _PARTS), shape=tuple(arrays[f"{name}.shape"])
-        )
+        sparse.csr_array(tuple(arrays[f"{name}.{part}"] for part in _PARTS), shape=tuple(arrays[f"{name}.shape"]))
         for name in ("links", "indicators")
     )
     for matrix in (links, indicators):

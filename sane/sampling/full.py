@@ -89,17 +89,13 @@ class Reach:
         with self._lock:
             if inputs not in self._numbers:
                 features, nodes = inputs.features, self._nodes
-                numbers = (
-                    features.take(nodes).dense() if self._all_indicators is None else features.numbers[nodes]
-                )
+                numbers = features.take(nodes).dense() if self._all_indicators is None else features.numbers[nodes]
                 self._numbers[inputs] = (
                     self._tensor(numbers),
                     self._tensor(inputs.late[nodes[: self.size(0)]]),
                 )
             ordered, late = self._numbers[inputs]
-        return Batch(
-            ordered[: self.size(depth)], self.indicators(depth), self.hops(depth), late, self._positions
-        )
+        return Batch(ordered[: self.size(depth)], self.indicators(depth), self.hops(depth), late, self._positions)
 
 
 @SAMPLERS.register("full")
@@ -108,9 +104,7 @@ class FullSampler:
 
     def __init__(self, graph: Graph, rows: np.ndarray, device: torch.device) -> None:
         parts = np.zeros(len(rows)) if graph.parts is None else graph.parts[rows]
-        self.reaches = [
-            Reach(graph, rows, np.flatnonzero(parts == part), device) for part in np.unique(parts)
-        ]
+        self.reaches = [Reach(graph, rows, np.flatnonzero(parts == part), device) for part in np.unique(parts)]
 
     def batches(self, inputs: NodeInputs, depth: int, rng: random.Random | None = None) -> list[Batch]:
         """One epoch's batches, shuffled if `rng` is given. `training.loop.infer` puts rows back in order."""

@@ -55,9 +55,7 @@ def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
     jobs = [search.job(architecture) for architecture in designs[:affordable]]
     deadline = lab.elapsed() + search.limits(2 * share).batch * lab.workers.count
     outcomes = lab.run(jobs, search.limits(2 * share), needed=True)
-    finished = [
-        (outcome.merit, job) for job, outcome in zip(jobs, outcomes, strict=True) if outcome.merit is not None
-    ]
+    finished = [(outcome.merit, job) for job, outcome in zip(jobs, outcomes, strict=True) if outcome.merit is not None]
     if not finished:
         return None
     best = max(finished, key=lambda pair: pair[0])[1]

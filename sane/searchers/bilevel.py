@@ -25,9 +25,7 @@ class Bilevel:
 
     def epoch(self) -> None:
         training = self.training
-        for train, validation in zip(
-            training.batches(training.train), cycle(training.batches(training.validation))
-        ):
+        for train, validation in zip(training.batches(training.train), cycle(training.batches(training.validation))):
             self.optimiser.apply(self.alpha_gradients(train, validation, self._overrides()))
             with torch.no_grad():
                 path = self._path(self._overrides())
@@ -41,9 +39,7 @@ class Bilevel:
         if self.order == 1:
             return self._of_alphas(training.validation, validation, overrides)
         rate = training.optimiser.learning_rate
-        with self._moved(
-            _gradients(training.loss(training.train, train, self._path(overrides)), self.weights), -rate
-        ):
+        with self._moved(_gradients(training.loss(training.train, train, self._path(overrides)), self.weights), -rate):
             both = _gradients(
                 training.loss(training.validation, validation, self._path(overrides)), alphas + self.weights
             )
@@ -55,17 +51,11 @@ class Bilevel:
             training.rng.setstate(masks)
             with self._moved(direction, distance):
                 sides.append(self._of_alphas(training.train, train, overrides))
-        return [
-            own - rate * (ahead - behind) / (2 * radius)
-            for own, ahead, behind in zip(direct, *sides, strict=True)
-        ]
+        return [own - rate * (ahead - behind) / (2 * radius) for own, ahead, behind in zip(direct, *sides, strict=True)]
 
     def _overrides(self) -> Overrides:
         rng = self.training.rng
-        return [
-            rng.randrange(len(alpha)) if rng.random() < self.epsilon else None
-            for alpha in self.supernet.alphas
-        ]
+        return [rng.randrange(len(alpha)) if rng.random() < self.epsilon else None for alpha in self.supernet.alphas]
 
     def _path(self, overrides: Overrides) -> Path:
         slots = zip(self.supernet.mixture(), overrides, strict=True)

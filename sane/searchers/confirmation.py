@@ -55,8 +55,7 @@ def confirmed(search: Search) -> Trial:
     jobs = [_job(search, trial, repeat) for repeat in range(FOLDS) for trial in rivals]
     outcomes = search.lab.run(jobs, search.limits(search.spare()))
     ended = [
-        each.converged or each.error or each.epochs == job.epochs
-        for job, each in zip(jobs, outcomes, strict=True)
+        each.converged or each.error or each.epochs == job.epochs for job, each in zip(jobs, outcomes, strict=True)
     ]
     rounds = [slice(start, start + len(rivals)) for start in range(0, len(jobs), len(rivals))]
     # A round that time cut short would favour whoever went first.

@@ -6,7 +6,8 @@ from functools import cache
 from torch import nn
 
 from sane.features.pipeline import InputPipeline
-from sane.nn.network import Candidates, Network
+from sane.nn.layer_aggregators import LSTM
+from sane.nn.network import Aggregation, Candidates, Network
 from sane.sampling.full import Reach
 from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
@@ -69,23 +70,19 @@ class CostModel:
         return Cost(work, 4 * max(counts["kept"] for counts in train + validation) + 24 * _size(network))
 
 
-def _forward_pass(
-    architecture: Architecture, network: Network, reach: Reach, numbers: int
-) -> dict[str, float]:
+def _forward_pass(architecture: Architecture, network: Network, reach: Reach, numbers: int) -> dict[str, float]:
     """The counts of SECONDS, and `kept`: how many floats wait for the backward pass."""
     width, indicators = architecture.width, reach.indicators(network.depth)
     nodes, targets = reach.size(network.depth), reach.size(0)
     columns = len(network.projection.weight) if indicators is None else numbers
     entries = 0 if indicators is None else indicators.edge_count
     dropped = (nodes * columns + entries) if architecture.input_dropout else 0
-    readout = _size(network.readout)
-    is_recurrent = readout > len(network.skips) * width * (len(network.readout[0].head.bias) + 1) + width
+    readout, outputs = _size(network.readout), len(network.get_parameter("readout.0.head.bias"))
+    is_recurrent = any(isinstance(module, LSTM) for module in network.readout.modules())
     counts = {
         "products": nodes * columns * width + targets * readout * (len(network.skips) if is_recurrent else 1),
         "edges": 0.0,
-        "cells": nodes * width
-        + dropped / 4
-        + targets * (width * len(network.skips) + 4 * len(network.readout[0].head.bias)),
+        "cells": nodes * width + dropped / 4 + targets * (width * len(network.skips) + 4 * outputs),
         "entries": entries * (width + 16),
         "calls": 8 + len(list(network.parameters())) + 16 * is_recurrent * len(network.skips),
         "weights": _size(network),
@@ -93,17 +90,12 @@ def _forward_pass(
         + dropped
         + targets * width * len(network.skips) * (2 + 16 * is_recurrent),
     }
-    for layer, settings, hop in zip(
-        network.layers, architecture.live_layers(), reach.hops(network.depth), strict=True
-    ):
+    for layer, settings, hop in zip(network.layers, architecture.live_layers(), reach.hops(network.depth), strict=True):
         cells, edges = hop.incoming.receiver_count * settings["width"], hop.incoming.edge_count
-        aggregators = [
-            part for slot in layer.slot for part in (slot.incoming, slot.outgoing) if part is not None
-        ]
+        slot = [module for module in layer.modules() if isinstance(module, Aggregation)]
+        aggregators = [part for each in slot for part in (each.incoming, each.outgoing) if part is not None]
         edge_cost = sum(getattr(aggregator, "edge_cost", _UNKNOWN_EDGE_COST) for aggregator in aggregators)
-        passes = (
-            len(aggregators) + (settings["norm"].name != "none") + (layer.activation.function is not None)
-        )
+        passes = len(aggregators) + (settings["norm"].name != "none") + (settings["activation"].name != "relu")
         products = _size(layer) / settings["width"] ** 2
         counts["products"] += hop.incoming.receiver_count * _size(layer)
         counts["edges"] += edge_cost * (edges + hop.incoming.receiver_count) * (settings["width"] + 32)

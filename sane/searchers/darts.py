@@ -27,9 +27,7 @@ _TRIES = 50  # rounds in a row without a new candidate, before the space counts 
 
 
 @SEARCHERS.register("darts")
-def darts(
-    search: Search, *, order: Literal[1, 2] = 1, epsilon: Annotated[float, Field(ge=0, le=1)] = 0.0
-) -> Trial:
+def darts(search: Search, *, order: Literal[1, 2] = 1, epsilon: Annotated[float, Field(ge=0, le=1)] = 0.0) -> Trial:
     """The paper's differentiable search (options: order, epsilon), then tuning."""
 
     def differentiate(
@@ -46,14 +44,10 @@ def darts(
     job = SupernetJob(search, supernet, _STEPS[order])
     paths = job.run(differentiate, _SUPERNET_SHARE, _SUPERNET_EPOCHS) if job.fits else []
     if not paths:
-        raise SaneError(
-            "The supernet failed, or does not fit in memory. Raise --memory, or use --searcher sane."
-        )
+        raise SaneError("The supernet failed, or does not fit in memory. Raise --memory, or use --searcher sane.")
     derived = {"depth": supernet.depth, **supernet.decisions(paths[0])}
     untuned = _SUPERNET | derived | {"width": 64}
-    first = search.add(
-        search.shrunk(untuned) or search.space.closest(supernet.settings | derived), "supernet"
-    )
+    first = search.add(search.shrunk(untuned) or search.space.closest(supernet.settings | derived), "supernet")
     if not search.final_trainings:
         return first
     search.lab.listener.stage("Tuning the derived architecture")
@@ -68,7 +62,8 @@ def _tune(search: Search, derived: Decisions, waiting: list[Trial]) -> None:
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=search.seed))
     barren = 0
     while barren < _TRIES:
-        asked, spare = [], search.spare() - sum(search.full_cost(trial.architecture) for trial in waiting)
+        asked: list[optuna.Trial] = []
+        spare = search.spare() - sum(search.full_cost(trial.architecture) for trial in waiting)
         while len(asked) < _AT_ONCE and not search.is_full and (spare > 0 or search.is_bound_by_trials):
             asked.append(question := study.ask())
             design = search.space.build(lambda name, domain: _suggest(question, derived, name, domain))  # noqa: B023

@@ -44,9 +44,7 @@ def shared_time(lab: Lab, seconds: float, jobs: int) -> Limits:
 def trained(lab: Lab, jobs: Sequence[Job], seconds: float = math.inf, *, use_up: bool = False) -> list[Job]:
     """Run the jobs, and return those that did not fail. To `use_up` the time, go on past early stopping."""
     began = lab.elapsed()
-    outcomes = lab.run(
-        jobs, shared_time(lab, seconds, sum(not lab.is_done(job) for job in jobs)), needed=True
-    )
+    outcomes = lab.run(jobs, shared_time(lab, seconds, sum(not lab.is_done(job) for job in jobs)), needed=True)
     jobs = [job for job, outcome in zip(jobs, outcomes, strict=True) if outcome.error is None]
     if not jobs:
         raise SaneError(f"Training failed: {outcomes[0].error}.\nLower the learning rate, or add a norm.")

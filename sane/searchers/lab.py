@@ -66,15 +66,11 @@ class Lab:
         # The longest go first, so that all end together, unless time is short: the order is then the priority.
         pressed = sum(map(self.counted, jobs)) > limits.batch * self.workers.count / 2
         order = jobs if pressed else sorted(jobs, key=self.counted, reverse=True)
-        futures = {
-            job: self.workers.submit(self._outcome, job, deadline, limits.each, needed) for job in order
-        }
+        futures = {job: self.workers.submit(self._outcome, job, deadline, limits.each, needed) for job in order}
         outcomes = [futures[job].result() for job in jobs]
         for job, outcome in zip(jobs, outcomes, strict=True):
             self.allowance.charge(self.counted(replace(job, epochs=outcome.epochs)))
-            self._charged_epochs[job.identity] = max(
-                outcome.epochs, self._charged_epochs.get(job.identity, 0)
-            )
+            self._charged_epochs[job.identity] = max(outcome.epochs, self._charged_epochs.get(job.identity, 0))
             self._charged_inputs.update(job.architecture.inputs)
         return outcomes
 
@@ -91,9 +87,7 @@ class Lab:
 
     def is_done(self, job: Job) -> bool:
         reached = self._checkpoints.get(job.identity)
-        return reached is not None and (
-            reached.course.epoch == job.epochs or reached.course.is_stale(job.patience)
-        )
+        return reached is not None and (reached.course.epoch == job.epochs or reached.course.is_stale(job.patience))
 
     def counted(self, job: Job) -> float:
         """What the job would add to the work done so far, if it ran all its epochs."""
@@ -108,9 +102,7 @@ class Lab:
 
     def keep_only(self, architectures: Iterable[Architecture]) -> None:
         kept = set(architectures)
-        self._checkpoints = {
-            identity: each for identity, each in self._checkpoints.items() if identity[0] in kept
-        }
+        self._checkpoints = {identity: each for identity, each in self._checkpoints.items() if identity[0] in kept}
 
     def _watch(self, training: Training) -> None:
         self.workers.check()

@@ -45,11 +45,7 @@ def mutated(space: Space, parent: Decisions, rng: random.Random) -> Decisions:
         return parent
     depth = parent["depth"]
     weights = [
-        1.5 / depth
-        if name.startswith("layers.")
-        else 0.5
-        if name.startswith("inputs.")
-        else _EMPHASIS.get(name, 1)
+        1.5 / depth if name.startswith("layers.") else 0.5 if name.startswith("inputs.") else _EMPHASIS.get(name, 1)
         for name in open_names
     ]
     # New layers take after the last, and after the first in whether they are read.

@@ -22,9 +22,7 @@ def _merit(supernet: Supernet, training: Training, picks: list[int]) -> float:
         return -math.inf
 
 
-def propose(
-    supernet: Supernet, training: Training, epochs: int, go_on: Callable[[], bool]
-) -> list[list[int]]:
+def propose(supernet: Supernet, training: Training, epochs: int, go_on: Callable[[], bool]) -> list[list[int]]:
     """Distinct paths, best first. Paths are drawn from softmax(α), and α ascends their validation merit."""
     warm_up = int(_WARM_UP * epochs)
     rate = min(_ALPHA_TRAVEL / (epochs - warm_up), 0.3)

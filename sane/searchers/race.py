@@ -29,8 +29,6 @@ def race(search: Search, entrants: list[Trial], limits: Limits) -> None:
     heat, began = first_heat(search), search.lab.elapsed()
     for epochs in (heat, _KEEP * heat, MAX_EPOCHS):
         search.train(entrants, epochs, Limits(limits.batch - (search.lab.elapsed() - began)))
-        entrants = sorted(entrants, key=lambda trial: -trial.merit)[
-            : max(math.ceil(len(entrants) / _KEEP), FINALISTS)
-        ]
+        entrants = sorted(entrants, key=lambda trial: -trial.merit)[: max(math.ceil(len(entrants) / _KEEP), FINALISTS)]
         portable = [trial for trial in search.ranked() if is_portable(trial.architecture)][:1]
         search.lab.keep_only(trial.architecture for trial in [*entrants, *search.ranked()[:4], *portable])

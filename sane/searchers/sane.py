@@ -90,9 +90,7 @@ def _along(path: Decisions, leader: Decisions) -> Decisions:
 def _field(search: Search, entries: Iterator[Entry]) -> list[Trial]:
     """As many new entrants as the next race can afford; with a trial limit, as many as it asks for."""
     spare, best = search.spare() - confirmation_cost(search), search.ranked()[:1]
-    final = FINALISTS * (
-        search.full_cost(best[0].architecture) if best else 0.08 * search.lab.allowance.total
-    )
+    final = FINALISTS * (search.full_cost(best[0].architecture) if best else 0.08 * search.lab.allowance.total)
     if search.is_bound_by_trials:
         spare = float("inf")
     elif best and spare < 1.3 * final:

@@ -49,7 +49,7 @@ class Search:
     final_trainings: int
     trial_limit: int | None = None
     supernet_epochs: int | None = None
-    chores: list[Callable[[], None]] = field(default_factory=list)
+    chores: list[Callable[[], object]] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     slots: list[SlotHistory] = field(default_factory=list)
 
@@ -114,9 +114,7 @@ class Search:
 
     def job(self, architecture: Architecture, epochs: int = MAX_EPOCHS, repeat: int = 0) -> Job:
         epochs = min(epochs, self.affordable_epochs(architecture))
-        return Job(
-            architecture, self.seed + repeat, epochs, PATIENCE._replace(epochs=self.epochs(PATIENCE.epochs))
-        )
+        return Job(architecture, self.seed + repeat, epochs, PATIENCE._replace(epochs=self.epochs(PATIENCE.epochs)))
 
     def train(self, trials: Sequence[Trial], epochs: int = MAX_EPOCHS, limits: Limits = UNLIMITED) -> None:
         """Take each trial to `epochs`, or as far as early stopping and the allowance let it go."""
@@ -130,9 +128,7 @@ class Search:
 
     def ranked(self) -> list[Trial]:
         """The trials that have a score, best first."""
-        return sorted(
-            (trial for trial in self.trials if trial.merit > -math.inf), key=lambda trial: -trial.merit
-        )
+        return sorted((trial for trial in self.trials if trial.merit > -math.inf), key=lambda trial: -trial.merit)
 
     def winner(self) -> Trial:
         """The best trial; the first that has not failed, if time ran out before any had a score."""

@@ -4,9 +4,7 @@ from sane.graph.graph import Graph
 from sane.space.space import Decisions
 
 
-def _design(
-    aggregator: str, depth: int, rate: float, decay: float, *inputs: str, **settings: object
-) -> Decisions:
+def _design(aggregator: str, depth: int, rate: float, decay: float, *inputs: str, **settings: object) -> Decisions:
     training = {"training.learning_rate": rate, "training.weight_decay": decay}
     wanted = {f"inputs.{name}": True for name in inputs}
     general = {"aggregator": aggregator, "depth": depth, "scaling": "quantile", "directions": "both"}

@@ -20,8 +20,7 @@ def _as_choice(value: Any) -> Choice:
     if not isinstance(value, dict):
         return Choice(name=value)
     first = {
-        key: nearest(option, None) if isinstance(option, list | Range) else option
-        for key, option in value.items()
+        key: nearest(option, None) if isinstance(option, list | Range) else option for key, option in value.items()
     }
     return Choice(**first)
 
@@ -46,9 +45,7 @@ class Supernet:
             **{f"layers.{index}.skip": skips for index in range(self.depth)},
             "layer_aggregator": readouts,
         }
-        self.alphas = [
-            torch.zeros(len(values), device=device, requires_grad=True) for values in self.slots.values()
-        ]
+        self.alphas = [torch.zeros(len(values), device=device, requires_grad=True) for values in self.slots.values()]
         self._open = torch.tensor(skips, dtype=torch.float32, device=device)
         self._snapshots: dict[int, list[list[float]]] = {}
 
@@ -83,10 +80,7 @@ class Supernet:
         return [
             SlotHistory(
                 title,
-                [
-                    ("on" if value else "off") if isinstance(value, bool) else str(_as_choice(value))
-                    for value in values
-                ],
+                [("on" if value else "off") if isinstance(value, bool) else str(_as_choice(value)) for value in values],
                 epochs,
                 [[round(weight, 4) for weight in self._snapshots[epoch][slot]] for epoch in epochs],
             )

@@ -29,9 +29,7 @@ class SupernetJob:
         epochs = search.supernet_epochs or max(min(affordable, search.epochs(most_epochs)), 1)
         seconds = search.limits((0.7 if search.supernet_epochs else 1.5 * share) * lab.allowance.total).batch
         lab.listener.stage(f"Training the supernet for {epochs} epochs")
-        found = lab.workers.submit(
-            lab.journal.recall, "supernet", lambda: self._train(method, epochs, seconds)
-        )
+        found = lab.workers.submit(lab.journal.recall, "supernet", lambda: self._train(method, epochs, seconds))
         search.meanwhile()
         done = found.result()
         lab.allowance.charge(done["epochs"] * self._epoch_cost)

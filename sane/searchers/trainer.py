@@ -77,9 +77,7 @@ class Trainer:
 
     def member(self, architecture: Architecture, training: Training) -> Member:
         """The training's best network, with what it needs to run on any graph."""
-        return Member(
-            architecture, training.best_network(), self._inputs(architecture.scaling, architecture.inputs)[0]
-        )
+        return Member(architecture, training.best_network(), self._inputs(architecture.scaling, architecture.inputs)[0])
 
     def _feed(self, sampler: FullSampler, inputs: NodeInputs, labels: Labels) -> Feed:
         return Feed(sampler, inputs, labels.values, self.task.targets(labels.values).to(self.device))

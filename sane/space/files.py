@@ -38,6 +38,8 @@ def explain(error: ValidationError, keys: Iterable[str], *, located: bool = True
         elif finding["type"] == "missing":
             message = f"Add the required key {place.pop()!r}."
         else:
-            message = f"{finding['msg'].replace('tuple', 'list').replace('Tuple', 'List')}, not {finding['input']!r:.60}."
+            message = (
+                f"{finding['msg'].replace('tuple', 'list').replace('Tuple', 'List')}, not {finding['input']!r:.60}."
+            )
         lines.append(f"{'.'.join(map(str, place))}: {message}" if place and located else message)
     return "\n".join(lines)

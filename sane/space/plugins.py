@@ -17,9 +17,7 @@ def load_installed_plugins() -> list[str]:
         try:
             entry.load()
         except Exception as error:
-            raise SaneError(
-                f"The plugin {entry.value} failed to load: {error!r}.\nMend or uninstall it."
-            ) from error
+            raise SaneError(f"The plugin {entry.value} failed to load: {error!r}.\nMend or uninstall it.") from error
     return sorted(found.names)
 
 

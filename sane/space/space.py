@@ -97,9 +97,7 @@ class Space:
             if not isinstance(value, dict):
                 return value
             return {
-                key: decide(f"{name}.{value['name']}.{key}", option)
-                if isinstance(option, list | Range)
-                else option
+                key: decide(f"{name}.{value['name']}.{key}", option) if isinstance(option, list | Range) else option
                 for key, option in value.items()
             }
 
@@ -111,9 +109,7 @@ class Space:
             layers[-1]["skip"] = decisions[f"layers.{len(layers) - 1}.skip"] = True
         settings = {key: decide(key, domain) for key, domain in self.domains.items() if key not in _PER_LAYER}
         settings["inputs"] = [
-            with_options("inputs", entry)
-            for entry in self.inputs
-            if decide(f"inputs.{name_of(entry)}", [False, True])
+            with_options("inputs", entry) for entry in self.inputs if decide(f"inputs.{name_of(entry)}", [False, True])
         ]
         return Architecture.from_dict(_document(layers, settings)), decisions
 
@@ -140,9 +136,7 @@ _PER_LAYER = ("depth", "aggregator", "skip")
 
 
 def _document(layers: list[dict[str, Any]], settings: Decisions) -> dict[str, Any]:
-    training = {
-        key.removeprefix("training."): value for key, value in settings.items() if key.startswith("training.")
-    }
+    training = {key.removeprefix("training."): value for key, value in settings.items() if key.startswith("training.")}
     network = {key: value for key, value in settings.items() if not key.startswith("training.")}
     return {"format": FORMAT, "layers": layers, **network, "training": training}
 
@@ -150,11 +144,7 @@ def _document(layers: list[dict[str, Any]], settings: Decisions) -> dict[str, An
 def builtin_spaces() -> dict[str, Path]:
     package = Path(__file__).parents[1]
     # The wheel holds the folder inside the package; a checkout holds it beside the package.
-    folder = (
-        package / "search_spaces"
-        if (package / "search_spaces").is_dir()
-        else package.parent / "search_spaces"
-    )
+    folder = package / "search_spaces" if (package / "search_spaces").is_dir() else package.parent / "search_spaces"
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
@@ -217,9 +207,7 @@ def _domain(written: Any) -> Domain:
 
 
 def _with_option_domains(choice: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _domain(option) if isinstance(option, list | dict) else option for key, option in choice.items()
-    }
+    return {key: _domain(option) if isinstance(option, list | dict) else option for key, option in choice.items()}
 
 
 def _range(written: dict[str, Any]) -> Range:
@@ -239,9 +227,7 @@ def _examples(domain: Domain) -> Iterator[Any]:
         if not isinstance(value, dict):
             yield value
             continue
-        options = {
-            key: list(_examples(o)) if isinstance(o, list | Range) else [o] for key, o in value.items()
-        }
+        options = {key: list(_examples(o)) if isinstance(o, list | Range) else [o] for key, o in value.items()}
         first = {key: examples[0] for key, examples in options.items()}
         yield from (first | {key: example} for key, examples in options.items() for example in examples)
 

@@ -24,9 +24,7 @@ def balanced_accuracy(truth: np.ndarray, decided: np.ndarray) -> float:
 
 
 def f1_micro(truth: np.ndarray, decided: np.ndarray) -> float:
-    return float(
-        2 * np.count_nonzero(truth & decided) / max(np.count_nonzero(truth) + np.count_nonzero(decided), 1)
-    )
+    return float(2 * np.count_nonzero(truth & decided) / (np.count_nonzero(truth) + np.count_nonzero(decided) or 1))
 
 
 def f1_macro(truth: np.ndarray, decided: np.ndarray) -> float:
@@ -39,9 +37,7 @@ def auc(truth: np.ndarray, scores: np.ndarray) -> float:
     for positive, score in zip(truth.T, scores.T, strict=True):
         negatives, positives = np.sort(score[~positive]), np.sort(score[positive])
         if len(negatives) and len(positives):
-            beaten = np.searchsorted(negatives, positives, "left") + np.searchsorted(
-                negatives, positives, "right"
-            )
+            beaten = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
             areas.append(beaten.mean() / (2 * len(negatives)))
     return float(np.mean(areas)) if areas else 0.5
 

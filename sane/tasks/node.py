@@ -61,9 +61,7 @@ class Task(ABC):
 
     def measure(self, predictions: np.ndarray, values: np.ndarray) -> float:
         metric = METRICS[self.metric]
-        return metric.function(
-            self.truth(values), self.decide(predictions) if metric.reads_decisions else predictions
-        )
+        return metric.function(self.truth(values), self.decide(predictions) if metric.reads_decisions else predictions)
 
     @abstractmethod
     def score(self, predictions: np.ndarray, values: np.ndarray) -> Score: ...
@@ -145,11 +143,7 @@ class Regression(Task):
         return standard.asinh() if self.compressed else standard
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return (
-            F.smooth_l1_loss(logits, targets, beta=0.1)
-            if self.metric == "mae"
-            else F.mse_loss(logits, targets)
-        )
+        return F.smooth_l1_loss(logits, targets, beta=0.1) if self.metric == "mae" else F.mse_loss(logits, targets)
 
     def predictions(self, logits: Tensor) -> np.ndarray:
         standard = logits.double().clamp(-30, 30).sinh() if self.compressed else logits.double()
@@ -180,12 +174,8 @@ def task_for(problem: Problem) -> Task:
         return _regression(values.astype(np.float64), metric or "mae")
     shares = np.bincount(values, minlength=len(problem.target.names)) / len(values)
     if len(shares) < 2:
-        raise SaneError(
-            "Every labelled node has the same class, so there is nothing to learn. Check the target."
-        )
-    inferred = (
-        "auc" if len(shares) == 2 else "balanced_accuracy" if shares.max() > _DOMINANT_SHARE else "accuracy"
-    )
+        raise SaneError("Every labelled node has the same class, so there is nothing to learn. Check the target.")
+    inferred = "auc" if len(shares) == 2 else "balanced_accuracy" if shares.max() > _DOMINANT_SHARE else "accuracy"
     return Classification(metric or inferred, shares.tolist())
 
 

@@ -111,9 +111,7 @@ class Training:
     def loss(self, feed: Feed, batch: Batch, path: Path | None = None) -> Tensor:
         self._set_mode(training=True)
         logits = self.network(batch, partial(self.rng.getrandbits, 32), path)
-        return self.task.loss(
-            logits, feed.targets if batch.positions is None else feed.targets[batch.positions]
-        )
+        return self.task.loss(logits, feed.targets if batch.positions is None else feed.targets[batch.positions])
 
     def step(self, batch: Batch, path: Path | None = None) -> float:
         loss = self.loss(self.train, batch, path)

@@ -4,10 +4,7 @@ Every worker is a thread, and the first does its work in this process. The other
 process of their own, because small trainings in one process mostly wait for the interpreter lock.
 """
 
-import os
-import signal
 import threading
-import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -17,6 +14,7 @@ from typing import Any, Self, TypeVar
 import torch
 
 from sane.training.machine import keep_freed_memory
+from sane.training.process import Process
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,7 +33,8 @@ class Workers:
         self.context: Any = None  # what delegated functions get first; each process is sent one copy
         self._threads_each, self._use_processes = threads_each, processes
         self._numbers, self._own, self._closing = counter(), threading.local(), threading.Event()
-        self._processes: list[Any] = []
+        self._processes: list[Process] = []
+        self._opening = threading.Lock()
         self._threads_before = torch.get_num_threads()
         self._pool = ThreadPoolExecutor(count, "sane-worker", self._start_worker)
         # The caller only coordinates, and its idle threads would otherwise spin on the workers' cores.
@@ -45,9 +44,10 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closing.set()
+        with self._opening:
+            self._closing.set()
         for process in self._processes:
-            process.shutdown(kill_workers=True)
+            process.close()
         self._pool.shutdown(cancel_futures=True)
         torch.set_num_threads(self._threads_before)
 
@@ -62,11 +62,9 @@ class Workers:
         """From a worker's thread: `function(context, *arguments)`, in that worker's process if it has one."""
         if self._own.process is None:
             return function(self.context, *arguments)
-        from loky import BrokenProcessPool
-
         try:
-            return self._own.process.submit(_call, function, *arguments).result()
-        except BrokenProcessPool:
+            return self._own.process.call(_call, function, *arguments)
+        except ChildProcessError:
             self.check()
             self._own.process = self._new_process()
             raise MemoryError("its process was killed, probably for lack of memory") from None
@@ -80,15 +78,13 @@ class Workers:
         _prepare_thread(self._threads_each)
         self._own.process = self._new_process() if next(self._numbers) and self._use_processes else None
 
-    def _new_process(self) -> Any:
+    def _new_process(self) -> Process | None:
         """Waits until it is ready, so no job does. None if it cannot start: the thread then does the work."""
-        from loky import ProcessPoolExecutor  # unlike multiprocessing, it does not rerun the user's script
-
         with suppress(Exception):
-            process = ProcessPoolExecutor(1, env={"OMP_NUM_THREADS": str(self._threads_each)})
-            self._processes.append(process)
-            self.check()
-            process.submit(_prepare_process, self.context, self._threads_each, os.getpid()).result()
+            with self._opening:
+                self.check()
+                self._processes.append(process := Process(self._threads_each))
+            process.call(_prepare_process, self.context, self._threads_each)
             return process
         return None
 
@@ -100,21 +96,10 @@ def _prepare_thread(threads: int) -> None:
     torch.set_flush_denormal(True)  # weight decay breeds denormal numbers, which are slow
 
 
-def _prepare_process(context: Any, threads: int, parent: int) -> None:
+def _prepare_process(context: Any, threads: int) -> None:
     global _context
     _context = context
     _prepare_thread(threads)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
-    threading.Thread(target=_outlive_no_parent, args=(parent,), daemon=True).start()
-
-
-def _outlive_no_parent(parent: int) -> None:
-    import psutil
-
-    with suppress(psutil.NoSuchProcess):
-        while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.5)
-    os._exit(1)
 
 
 def _call(function: Callable[..., Result], *arguments: Any) -> Result:

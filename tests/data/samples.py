@@ -67,9 +67,7 @@ def parts(dataset):
 def labels_by_row(dataset):
     """Each labelled row's class, under its name."""
     names = dataset.problem.target.names
-    return {
-        row: names[code] for part in parts(dataset) for row, code in zip(part.rows, part.values, strict=True)
-    }
+    return {row: names[code] for part in parts(dataset) for row, code in zip(part.rows, part.values, strict=True)}
 
 
 def says(dataset, words):

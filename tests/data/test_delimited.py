@@ -40,19 +40,14 @@ EDITS = {
     "empty rows": lambda text: text.replace("\nn5,", "\n\n  \n,,\nn5,") + "\n\n",
     "stray spaces": lambda text: text.replace(", ", "_").replace(",", " , ").replace("_", ", "),
     "trailing separators": lambda text: text.replace("\n", ",\n"),
-    "letter case": lambda text: (
-        text.replace("topic", "Topic").replace("True", "TRUE", 1).replace("Oslo", "OSLO", 1)
-    ),
+    "letter case": lambda text: text.replace("topic", "Topic").replace("True", "TRUE", 1).replace("Oslo", "OSLO", 1),
     "decomposed accents": lambda text: unicodedata.normalize("NFD", text[:900]) + text[900:],
 }
 
 
 @pytest.mark.parametrize("form", [*SAVED_WITH, *EDITS])
 def test_files_as_people_save_them_give_the_clean_result(tmp_path, form):
-    paths = [
-        saved(frame, tmp_path / f"{n}.csv", **SAVED_WITH.get(form, {}))
-        for n, frame in enumerate((NODES, EDGES))
-    ]
+    paths = [saved(frame, tmp_path / f"{n}.csv", **SAVED_WITH.get(form, {})) for n, frame in enumerate((NODES, EDGES))]
     for path in paths if form in EDITS else ():
         path.write_text(EDITS[form](path.read_text("utf-8")), "utf-8")
     assert_same(from_tables(*paths, target="topic", weight="w"), CLEAN)
@@ -71,9 +66,7 @@ def test_compressed_files_and_parquet_give_the_clean_result(tmp_path, suffix):
 def test_row_numbers_and_comments_are_not_taken_for_edges(tmp_path):
     EDGES.to_csv(path := tmp_path / "edges.csv")
     assert_same(from_tables(NODES, path, target="topic", weight="w"), CLEAN)
-    path.write_text(
-        "# A graph, 40 nodes\n# From\tTo\tW\n" + EDGES.to_csv(sep="\t", header=False, index=False)
-    )
+    path.write_text("# A graph, 40 nodes\n# From\tTo\tW\n" + EDGES.to_csv(sep="\t", header=False, index=False))
     assert_same(from_tables(NODES, path, target="topic", weight="3", header=False), CLEAN)
 
 

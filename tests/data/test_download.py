@@ -127,9 +127,7 @@ def test_a_certificate_must_be_trusted(raw, load_from, tmp_path, monkeypatch):
         assert load_from(url).problem.graph.node_count == 12
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"), [(PAGE, "web page"), (GRAPH[:900], "cut short"), (b"", "cut short")]
-)
+@pytest.mark.parametrize(("content", "cause"), [(PAGE, "web page"), (GRAPH[:900], "cut short"), (b"", "cut short")])
 def test_a_damaged_file_in_raw_is_named_and_left_alone(raw, load_from, content, cause):
     (raw / "questions.npz").write_bytes(content)
     with serving(GRAPH) as url:

@@ -78,10 +78,7 @@ def test_words_are_those_of_a_count_vectorizer():
 
 
 def test_words_are_found_in_any_script():
-    texts = [
-        f"{text} {number}"
-        for number, text in enumerate(["हिन्दी भाषा", "中国好", "ΑΘΗΝΑ, Москва", "москва"] * 10)
-    ]
+    texts = [f"{text} {number}" for number, text in enumerate(["हिन्दी भाषा", "中国好", "ΑΘΗΝΑ, Москва", "москва"] * 10)]
     words = with_column(texts).encoding["columns"]["nodes"][0]["values"]
     assert set(words) == {"हिन्दी", "भाषा", "中", "国", "好", "αθηνα", "москва"}
 
@@ -101,9 +98,7 @@ def test_saved_json_reproduces_the_features_from_reordered_columns(tmp_path, for
     backwards = list(zip(nodes.id, matrix, strict=True))[::-1]
     np.save(tmp_path / "x.npy", matrix)
     sparse.save_npz(tmp_path / "x.npz", sparse.csc_array(matrix))
-    (tmp_path / "x.json").write_text(
-        json.dumps({key: np.flatnonzero(row).tolist() for key, row in backwards})
-    )
+    (tmp_path / "x.json").write_text(json.dumps({key: np.flatnonzero(row).tolist() for key, row in backwards}))
     (tmp_path / "v.json").write_text(json.dumps({key: row.tolist() for key, row in backwards}))
     saved(pd.DataFrame(matrix).assign(id=nodes.id)[::-1], tmp_path / "x.csv")
     name = {"none": None, "vectors": "v.json", "table": "x.csv"}.get(form, f"x.{form}")

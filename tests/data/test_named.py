@@ -42,9 +42,7 @@ def assert_dataset_is(dataset, data, column=0):
     assert all(data.y[row] == name for row, name in labels_by_row(dataset).items())
     for part, key in zip(parts(dataset), ("train_mask", "val_mask", "test_mask"), strict=True):
         if key in data:
-            np.testing.assert_array_equal(
-                part.rows, np.flatnonzero(data[key].view(data.num_nodes, -1)[:, column])
-            )
+            np.testing.assert_array_equal(part.rows, np.flatnonzero(data[key].view(data.num_nodes, -1)[:, column]))
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -65,9 +63,7 @@ def test_actor_is_what_pyg_loads_and_nothing_is_written(tmp_path, monkeypatch):
     (raw / "out1_graph_edges.txt").write_text("a\tb\n0\t1\n4\t2\n4\t2\n3\t3\n")
     for number in range(10):
         part = np.roll([0, 0, 1, 1, 2, 2], number)
-        masks = {
-            f"{key}_mask": (part == i).astype(np.uint8) for i, key in enumerate(("train", "val", "test"))
-        }
+        masks = {f"{key}_mask": (part == i).astype(np.uint8) for i, key in enumerate(("train", "val", "test"))}
         np.savez(raw / f"film_split_0.6_0.2_{number}.npz", **masks)
     monkeypatch.setenv("SANE_DATA", str(tmp_path))
     before = set(tmp_path.rglob("*"))

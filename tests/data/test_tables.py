@@ -58,8 +58,7 @@ def test_the_order_direction_and_repetition_of_edges_change_nothing(pairs, rando
     random.shuffle(other)
     tables = {"nodes": nodes} if with_nodes else {"labels": nodes[["id", "topic"]]}
     one, two = (
-        from_tables(edges=pd.DataFrame(rows, columns=["a", "b"]), target="topic", **tables)
-        for rows in (pairs, other)
+        from_tables(edges=pd.DataFrame(rows, columns=["a", "b"]), target="topic", **tables) for rows in (pairs, other)
     )
     assert_same(one, two)
     assert (one.summary, one.encoding) == (two.summary, two.encoding)
@@ -147,9 +146,7 @@ def test_label_pairs_and_label_columns_are_the_same_multi_label_task():
 
 def test_the_target_is_no_feature_in_any_table():
     nodes = people()
-    dataset = from_tables(
-        nodes[["id", "topic"]], features=nodes[["id", "topic"]], labels=nodes, target="topic"
-    )
+    dataset = from_tables(nodes[["id", "topic"]], features=nodes[["id", "topic"]], labels=nodes, target="topic")
     assert dataset.problem.graph.features.width == 0
 
 
@@ -210,7 +207,5 @@ def test_one_twitch_graph_encodes_the_other_once_its_conflict_is_removed():
     dataset = from_tables(*english[:2], features=english[2], target="mature", id="new_id")
     with pytest.raises(SaneError, match=r"'3754' is on lines 1388 and 1511.*'views'"):
         encode_tables(dataset.encoding, *french[:2], features=french[2])
-    graph, ids = encode_tables(
-        dataset.encoding, pd.read_csv(french[0]).drop(1509), french[1], features=french[2]
-    )
+    graph, ids = encode_tables(dataset.encoding, pd.read_csv(french[0]).drop(1509), french[1], features=french[2])
     assert (len(ids), graph.features.width) == (6_549, dataset.problem.graph.features.width)

@@ -15,9 +15,7 @@ INPUTS = ["degree", "neighbour_statistics", *TRANSDUCTIVE]
 KINDS = ["classification", "multi-label", "regression"]
 
 
-def make_problem(
-    nodes=120, degree=4, numbers=3, indicators=5, kind="classification", classes=3, seed=0, **flags
-):
+def make_problem(nodes=120, degree=4, numbers=3, indicators=5, kind="classification", classes=3, seed=0, **flags):
     """Node i is in community i % classes, which its links, labels and indicators follow."""
     random = np.random.default_rng(seed)
     community = np.arange(nodes) % classes

@@ -25,18 +25,14 @@ def test_classes_are_found_from_the_neighbours(classes):
 
 
 def test_each_of_several_labels_is_learned():
-    predicted, truth = held_out(
-        make_problem(nodes=900, degree=8, indicators=8, kind="multi-label", classes=4)
-    )
+    predicted, truth = held_out(make_problem(nodes=900, degree=8, indicators=8, kind="multi-label", classes=4))
     assert ((predicted > 0.5) == truth).mean(axis=0).min() > 0.9
 
 
 @pytest.mark.parametrize("unit", [1e-20, 1, 1e20])
 def test_regression_answers_in_the_users_units(unit):
     problem = make_problem(nodes=600, degree=8, indicators=12, kind="regression")
-    train, validation = (
-        Labels(part.rows, part.values * unit) for part in (problem.train, problem.validation)
-    )
+    train, validation = (Labels(part.rows, part.values * unit) for part in (problem.train, problem.validation))
     predicted, truth = held_out(replace(problem, train=train, validation=validation))
     assert np.abs(predicted - truth).mean() < 25 * unit
 
@@ -44,9 +40,7 @@ def test_regression_answers_in_the_users_units(unit):
 def test_one_telling_column_among_many_is_found():
     problem = make_problem(nodes=400, degree=0, numbers=300)
     answers = (problem.graph.features.numbers[:, 250] > 1).astype(np.int64)
-    train, validation = (
-        Labels(part.rows, answers[part.rows]) for part in (problem.train, problem.validation)
-    )
+    train, validation = (Labels(part.rows, answers[part.rows]) for part in (problem.train, problem.validation))
     problem = replace(problem, target=Target("classification", (0, 1)), train=train, validation=validation)
     predicted, truth = held_out(problem)
     assert (predicted.argmax(axis=1) == truth).mean() > 0.95

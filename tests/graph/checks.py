@@ -22,9 +22,7 @@ on_every_backend = pytest.mark.parametrize(
 def random_links(nodes=14, density=0.3, directed=True, weighted=True, seed=0):
     """A float64 matrix of receivers × senders. Node 0 is isolated, and if directed node 1 only sends."""
     rng = np.random.default_rng(seed)
-    links = (rng.random((nodes, nodes)) < density) * (
-        rng.uniform(0.2, 3, (nodes, nodes)) if weighted else 1.0
-    )
+    links = (rng.random((nodes, nodes)) < density) * (rng.uniform(0.2, 3, (nodes, nodes)) if weighted else 1.0)
     np.fill_diagonal(links, 0)
     links[:2], links[:, 0] = 0, 0
     return torch.from_numpy(links if directed else np.maximum(links, links.T)).float().double()
@@ -36,9 +34,7 @@ def adjacency_of(links, device="cpu", dtype=torch.float32):
 
 def dense(adjacency):
     matrix = adjacency.weights.new_zeros(adjacency.receiver_count, adjacency.sender_count)
-    return matrix.index_put(
-        (adjacency.receivers, adjacency.senders.long()), adjacency.weights, accumulate=True
-    )
+    return matrix.index_put((adjacency.receivers, adjacency.senders.long()), adjacency.weights, accumulate=True)
 
 
 def with_gradients(out, leaves):

@@ -6,9 +6,7 @@ from sane.graph.graph import Graph, canonical_links
 
 NODES = 6
 _node = strategies.integers(0, NODES - 1)
-edge_lists = strategies.lists(
-    strategies.tuples(_node, _node, strategies.sampled_from([0, 0.5, 1, 7])), max_size=25
-)
+edge_lists = strategies.lists(strategies.tuples(_node, _node, strategies.sampled_from([0, 0.5, 1, 7])), max_size=25)
 flags = strategies.booleans()
 
 
@@ -43,9 +41,7 @@ def test_order_repeats_loops_and_reversal_change_nothing(edges, directed, weight
     if not directed:
         respelled = [rng.choice([(u, v, weight), (v, u, weight)]) for u, v, weight in respelled]
     rng.shuffle(respelled)
-    assert arrays_of(links_of(respelled, directed, weighted)) == arrays_of(
-        links_of(edges, directed, weighted)
-    )
+    assert arrays_of(links_of(respelled, directed, weighted)) == arrays_of(links_of(edges, directed, weighted))
 
 
 @pytest.mark.parametrize("repeats", [255, 256, 65_536])

@@ -187,9 +187,7 @@ def test_dropouts_backward_pass_uses_the_forward_mask(slope, has_residual, devic
     torch.manual_seed(0)
     x, residual = leaves = [torch.randn(30, 7, device=device, dtype=dtype, requires_grad=True) for _ in "xr"]
     mask = primitives.rectify_and_drop(torch.ones_like(x), rate=0.4, seed=3)
-    found = primitives.rectify_and_drop(
-        x, slope=slope, rate=0.4, seed=3, residual=residual if has_residual else None
-    )
+    found = primitives.rectify_and_drop(x, slope=slope, rate=0.4, seed=3, residual=residual if has_residual else None)
     expected = torch.where(x > 0, x, slope * x) * mask + has_residual * residual
     assert_all_close(with_gradients(found, leaves), with_gradients(expected, leaves), dtype)
 

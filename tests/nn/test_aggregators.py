@@ -23,9 +23,7 @@ GRAPHS = {
 
 def build(name, width, heads):
     entry = AGGREGATORS[name]
-    return entry(
-        INPUTS, width, **({"heads": heads} if "heads" in inspect.signature(entry).parameters else {})
-    )
+    return entry(INPUTS, width, **({"heads": heads} if "heads" in inspect.signature(entry).parameters else {}))
 
 
 def assert_aggregates(module, links, reference, device, dtype):
@@ -39,9 +37,7 @@ def assert_aggregates(module, links, reference, device, dtype):
 @pytest.mark.parametrize("name", list(AGGREGATORS.entries))
 def test_each_aggregator_equals_its_dense_formula(name, graph, width, heads, device, dtype):
     links = GRAPHS[graph]
-    assert_aggregates(
-        build(name, width, heads), links, lambda p, x: FORMULAS[name](p, links, x), device, dtype
-    )
+    assert_aggregates(build(name, width, heads), links, lambda p, x: FORMULAS[name](p, links, x), device, dtype)
 
 
 def pyg_layer(name, width, heads, p, x, links):
@@ -85,9 +81,7 @@ def pyg_layer(name, width, heads, p, x, links):
 )
 def test_each_aggregator_that_pyg_has_equals_pygs(name, graph, device, dtype):
     links = GRAPHS[graph]
-    assert_aggregates(
-        build(name, 24, 4), links, lambda p, x: pyg_layer(name, 24, 4, p, x, links), device, dtype
-    )
+    assert_aggregates(build(name, 24, 4), links, lambda p, x: pyg_layer(name, 24, 4, p, x, links), device, dtype)
 
 
 def test_a_width_that_the_heads_do_not_divide_is_refused():

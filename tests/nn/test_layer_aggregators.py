@@ -38,6 +38,4 @@ REFERENCES = {
 @pytest.mark.parametrize("name", list(LAYER_AGGREGATORS.entries))
 def test_each_layer_aggregator_equals_its_reference(name, layers, width, device, dtype):
     module = LAYER_AGGREGATORS[name](width, layers)
-    assert_matches(
-        module, lambda own, x: own(list(x), None), REFERENCES[name], (layers, 9, width), device, dtype
-    )
+    assert_matches(module, lambda own, x: own(list(x), None), REFERENCES[name], (layers, 9, width), device, dtype)

@@ -41,9 +41,7 @@ def batches_of(graph, depth, rows=range(NODES), device="cpu"):
 def make_network(names, skips=None, candidates=None, **choices):
     skips = skips or [True] * len(names)
     layers = [{"aggregator": name, "skip": skip} for name, skip in zip(names, skips, strict=True)]
-    architecture = Architecture.from_dict(
-        {"format": 1, "layers": layers, "width": WIDTH, "heads": 4} | choices
-    )
+    architecture = Architecture.from_dict({"format": 1, "layers": layers, "width": WIDTH, "heads": 4} | choices)
     return randomised(Network(architecture, NUMBERS + INDICATORS, OUTPUTS, LATE, candidates)).eval()
 
 
@@ -103,9 +101,7 @@ def test_every_mixing_weight_gets_a_gradient_of_its_own():
 @pytest.mark.parametrize("name", NAMES)
 def test_a_pruned_batch_gives_the_whole_graphs_logits_and_gradients(name, directed):
     graph, rows = make_graph(0.008, directed), [0, 1, 17, 60, 119]
-    network = make_network(
-        [name] * 3, [True, False, True], directions="both", residual=True, separate_self=True
-    )
+    network = make_network([name] * 3, [True, False, True], directions="both", residual=True, separate_self=True)
     (pruned,), (whole,) = batches_of(graph, 3, rows), batches_of(graph, 3)
     assert len(rows) < pruned.hops[1].incoming.receiver_count < len(pruned.numbers) < NODES
     found = network(pruned)[pruned.positions.argsort()]
@@ -117,9 +113,7 @@ def test_a_collection_gives_the_logits_of_its_union():
     graph, parts = make_graph(0.05), np.arange(NODES) % 3
     graph = replace(graph, links=sparse.csr_array(graph.links.toarray() * (parts[:, None] == parts)))
     network = make_network(["gat", "gcn"])
-    assert_close(
-        infer(network, batches_of(replace(graph, parts=parts), 2)), infer(network, batches_of(graph, 2))
-    )
+    assert_close(infer(network, batches_of(replace(graph, parts=parts), 2)), infer(network, batches_of(graph, 2)))
 
 
 def test_sparse_and_dense_features_are_read_alike():

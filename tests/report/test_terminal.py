@@ -29,9 +29,7 @@ def test_the_drawing_shows_inputs_skips_residuals_and_overrides():
 
 
 def test_the_winner_is_followed_by_the_best_baseline():
-    header, _, winner, best, *rest = (
-        " ".join(line.split()) for line in printed(scores(make_result())).splitlines()
-    )
+    header, _, winner, best, *rest = (" ".join(line.split()) for line in printed(scores(make_result())).splitlines())
     assert header.startswith("test accuracy")
     assert winner == "Winner 88.2% ± 1.0 87.3% ± 0.4 89.1%"
     assert best == "GCN 87.4% ± 1.0 86.5% ± 0.4 88.3% +0.8 ± 1.0 noise"

@@ -78,9 +78,7 @@ def export(architecture, problem=None, task=None):
     sampler = FullSampler(graph, np.arange(graph.node_count), torch.device("cpu"))
     (batch,) = sampler.batches(NodeInputs(features, late), network.depth)
     arguments = torch.from_numpy(graph.features.dense()), *carelessly_listed(graph)
-    return SimpleNamespace(
-        network=network, batch=batch, weights=weights, source=source, file=file, arguments=arguments
-    )
+    return SimpleNamespace(network=network, batch=batch, weights=weights, source=source, file=file, arguments=arguments)
 
 
 def loaded(case):

@@ -1,8 +1,12 @@
+import os
 from urllib.parse import urlsplit
 
 import pytest
 
 from sane.data import download
+
+# One thread, and so one worker, unless a test asks for more: the tests themselves run side by side.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)
