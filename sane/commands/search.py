@@ -9,21 +9,22 @@ from typing import Any
 from sane.commands.command import Command, Product
 from sane.errors import SaneError
 from sane.features.member import is_portable
+from sane.features.pipeline import is_transductive
 from sane.report.wording import format_duration, format_size
 from sane.searchers.allowance import Budget, Plan
 from sane.searchers.baselines import fit_baselines
 from sane.searchers.finals import Ensemble, Predictions, ensemble_of, trained
 from sane.searchers.lab import Lab
-from sane.searchers.search import USEFUL_EPOCHS, Search, narrowed
-from sane.searchers.standards import baseline_settings
+from sane.searchers.search import USEFUL_EPOCHS, Search, narrowed, plain_epoch
+from sane.space.architecture import Architecture
 from sane.space.choice import Choice
 from sane.space.registry import SEARCHERS
-from sane.space.space import Space, load_space
+from sane.space.space import Space
 from sane.storage.journal import Journal
 
 _MOST_WORKERS = 6  # a race's later heats could not keep more busy
-_PLAN_SECONDS = 55.0  # counted; raised for a large graph to _PLAN_TRAININGS trainings of a plain GCN
-_PLAN_TRAININGS = 24
+_PLAN_SECONDS = 50.0  # counted; raised for a large graph to _PLAN_TRAININGS trainings of a plain GCN
+_PLAN_TRAININGS = 36
 _MOST_TRAININGS = 400  # a tiny graph has little to tell candidates apart by
 
 
@@ -46,9 +47,8 @@ class SearchCommand(Command):
         return {"searcher": str(self.searcher), "space": self.space.name}
 
     def _plain_cost(self) -> float:
-        """Counted seconds of a short training of a plain GCN: the yardstick for this graph."""
-        gcn, _ = narrowed(load_space("default"), self.trainer).closest(baseline_settings("gcn")[0])
-        return self.costs.of(gcn).epoch * USEFUL_EPOCHS / math.sqrt(self.trainer.steps_an_epoch)
+        """Counted seconds of a short training of a plain GCN."""
+        return plain_epoch(self.costs, self.trainer) * USEFUL_EPOCHS / math.sqrt(self.trainer.steps_an_epoch)
 
     def _least_memory(self) -> float:
         smallest, _ = narrowed(self.space, self.trainer).closest({"depth": 2, "width": 32})
@@ -112,7 +112,7 @@ class SearchCommand(Command):
         product = Product(winner, {}, baselines, search.trials, search.slots)
         if seeds:
             self.listener.stage(f"Training the winner {seeds} times")
-            portable = {} if is_portable(winner) else _portable(search)
+            portable = {} if is_portable(winner) else _portable(search, winner)
             jobs = [search.job(winner, repeat=repeat) for repeat in range(seeds)]
             seconds = lab.allowance.seconds_left() / (2 if options.refit else 1)
             seconds -= seeds * lab.costs.of(winner).epoch  # what predicting will take
@@ -123,10 +123,9 @@ class SearchCommand(Command):
         return product
 
 
-def _portable(search: Search) -> dict[str, Ensemble]:
-    """For graphs unrelated to this one: the best trial whose inputs do not describe particular nodes."""
-    for trial in search.ranked():
-        if is_portable(trial.architecture):
-            job, seconds = search.job(trial.architecture), search.lab.allowance.seconds_left() / 5
-            return {"portable": ensemble_of(search.lab, trained(search.lab, [job], seconds))}
-    return {}
+def _portable(search: Search, winner: Architecture) -> dict[str, Ensemble]:
+    """For graphs unrelated to this one: the best network whose inputs do not describe particular nodes."""
+    stripped = winner.replace(inputs=[choice for choice in winner.inputs if not is_transductive(choice)])
+    architecture = next(filter(is_portable, (trial.architecture for trial in search.ranked())), stripped)
+    seconds = search.lab.allowance.seconds_left() / 5
+    return {"portable": ensemble_of(search.lab, trained(search.lab, [search.job(architecture)], seconds))}

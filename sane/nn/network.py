@@ -1,7 +1,7 @@
 """The one network. With several candidates in its slots it is a supernet; with one in each, a derived model."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -46,17 +46,37 @@ class Slot(nn.ModuleList):
         return reduce(torch.Tensor.add_, weighted)
 
 
+def takes_heads(aggregator: Choice) -> bool:
+    return "heads" in inspect.signature(AGGREGATORS[aggregator.name]).parameters
+
+
+def has_self_term(aggregator: Choice) -> bool:
+    return getattr(AGGREGATORS[aggregator.name], "has_self_term", False)
+
+
+def essence(architecture: Architecture) -> Hashable:
+    """Equal for architectures that differ only in settings that their networks never read."""
+    layers = architecture.live_layers()
+    for settings in layers:
+        settings["heads"] *= takes_heads(settings["aggregator"])
+        settings["separate_self"] |= has_self_term(settings["aggregator"])
+    combines = sum(settings["skip"] for settings in layers) > 1
+    rest = ("width", "dropout", "input_dropout", "scaling", "inputs", "sampler", "training")
+    kept = [getattr(architecture, key) for key in rest] + [architecture.layer_aggregator] * combines
+    return *(tuple(settings.values()) for settings in layers), *kept
+
+
 class Aggregation(nn.Module):
     """One aggregator, for each direction that is read, and the node's own term where that is kept apart."""
 
     def __init__(self, choice: Choice, in_channels: int, settings: dict[str, Any]) -> None:
         super().__init__()
         entry, width = AGGREGATORS[choice.name], settings["width"]
-        heads = {"heads": settings["heads"]} if "heads" in inspect.signature(entry).parameters else {}
+        heads = {"heads": settings["heads"]} if takes_heads(choice) else {}
         self.incoming = entry(in_channels, width, **heads | choice.options)
         both = settings["directions"] == "both"
         self.outgoing = entry(in_channels, width, **heads | choice.options) if both else None
-        apart = settings["separate_self"] and not getattr(entry, "has_self_term", False)
+        apart = settings["separate_self"] and not has_self_term(choice)
         self.own = Linear(in_channels, width, bias=False) if apart else None
 
     def forward(self, x: Tensor, hop: Hop) -> Tensor:

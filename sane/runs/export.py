@@ -7,6 +7,7 @@ from typing import Any
 from sane.data.dataset import Target
 from sane.errors import SaneError
 from sane.features.exported import inputs_source
+from sane.nn.network import has_self_term
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
 from sane.space.registry import ACTIVATIONS, AGGREGATORS, LAYER_AGGREGATORS, NORMS, Registry
@@ -103,7 +104,7 @@ def _arguments(layer: dict[str, Any], incoming: int) -> dict[str, str]:
     arguments = {"incoming": _constructor(AGGREGATORS, layer["aggregator"], **sizes)}
     if layer["directions"] == "both":
         arguments["outgoing"] = arguments["incoming"]
-    if layer["separate_self"] and not getattr(AGGREGATORS[layer["aggregator"].name], "has_self_term", False):
+    if layer["separate_self"] and not has_self_term(layer["aggregator"]):
         arguments["own"] = f"nn.Linear({incoming}, {layer['width']}, bias=False)"
     if layer["norm"].name != "none":
         arguments["norm"] = _constructor(NORMS, layer["norm"], **sizes)

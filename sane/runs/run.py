@@ -130,7 +130,7 @@ class Run:
     def _own_graph(self) -> tuple[Graph, np.ndarray | None]:
         if not (self.folder / "graph.safetensors").exists():
             raise SaneError(
-                f"{self.folder} holds no copy of its graph: it was too large, or has been deleted.\nGive the data again."
+                f"{self.folder} holds no copy of its graph: it was too large, or is deleted.\nGive the data again."
             )
         return load_graph(self.folder / "graph.safetensors")
 

@@ -7,7 +7,7 @@ import numpy as np
 from sane.features.trees import boosted_trees
 from sane.searchers.bench import Bench
 from sane.searchers.finals import Predictions, ensemble_of, trained
-from sane.searchers.search import Search, narrowed
+from sane.searchers.search import USEFUL_EPOCHS, Search, narrowed
 from sane.searchers.standards import baseline_settings
 from sane.space.space import load_space
 
@@ -52,7 +52,8 @@ def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
     ]
     designs = [(search.shrunk(each) or search.space.closest(each | {"width": 32}))[0] for each in wishes]
     affordable = max(int(share / search.full_cost(designs[0])), 1)
-    jobs = [search.job(architecture) for architecture in designs[:affordable]]
+    epochs = max(search.epochs(USEFUL_EPOCHS), 2 * int(share / len(designs) / lab.costs.of(designs[0]).epoch / 2))
+    jobs = [search.job(architecture, epochs) for architecture in designs[:affordable]]
     deadline = lab.elapsed() + search.limits(2 * share).batch * lab.workers.count
     outcomes = lab.run(jobs, search.limits(2 * share), needed=True)
     finished = [(outcome.merit, job) for job, outcome in zip(jobs, outcomes, strict=True) if outcome.merit is not None]

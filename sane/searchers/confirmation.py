@@ -14,7 +14,8 @@ from sane.searchers.search import Search
 
 _LEADERS = 3
 _STANDARDS = 4  # they were not tuned to the validation nodes, so their scores are the least flattered
-_SHARE = 0.3  # of the allowance
+_SHARE = 0.3  # of the allowance, with up to _FEW_NODES validation nodes; more nodes leave less to luck
+_FEW_NODES = 700
 
 
 def _rivals(search: Search) -> list[Trial]:
@@ -27,9 +28,10 @@ def _rivals(search: Search) -> list[Trial]:
         for group in (ranked[:_LEADERS], standards)
         for trial in group[place : place + 1]
     ]
+    share = _SHARE * min(_FEW_NODES / len(search.lab.trainer.problem.validation.rows), 1)
     rivals: list[Trial] = []
     for trial in in_turn:
-        if trial not in rivals and _cost(search, [*rivals, trial]) <= _SHARE * search.lab.allowance.total:
+        if trial not in rivals and _cost(search, [*rivals, trial]) <= share * search.lab.allowance.total:
             rivals.append(trial)
     return rivals if len(rivals) > 1 and rivals[0] is ranked[0] else []
 
@@ -60,6 +62,8 @@ def confirmed(search: Search) -> Trial:
     rounds = [slice(start, start + len(rivals)) for start in range(0, len(jobs), len(rivals))]
     # A round that time cut short would favour whoever went first.
     whole = [outcomes[part] for part in rounds if all(ended[part])]
+    if not whole:
+        return search.winner()
     for index, trial in enumerate(rivals):
-        trial.confirmed_merit = fmean([trial.merit, *(each[index].rank for each in whole)])
+        trial.confirmed_merit = fmean(each[index].rank for each in whole)
     return max(rivals, key=lambda trial: trial.confirmed_merit or 0.0)

@@ -17,7 +17,7 @@ from sane.tasks.node import Task
 from sane.training.loop import Course, infer
 
 _LEFT_UNUSED = 0.02  # the share of a budget that is not worth another pass
-_SHARPNESS = np.geomspace(1 / 4, 4, 29)
+_SHARPNESS = np.geomspace(1 / 8, 32, 49)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,13 +77,16 @@ def _best_sharpness(task: Task, logits: Sequence[Tensor], validation: Labels) ->
     """The inverse temperature under which the ensemble finds the validation labels likeliest."""
     if task.kind == "regression":
         return 1.0
-    rows = slice(None, None, 1 + logits[0].numel() // 200_000)  # plenty for one number
+    rows = slice(None, None, 1 + logits[0].numel() // 50_000)  # plenty for one number
     truth = task.truth(validation.values[rows])
+    # Platt's doubt: n labels, even if all are predicted right, cannot justify more certainty than this.
+    doubt = 1 / (len(truth) + 2)
+    wanted = np.where(truth, 1 - doubt, doubt / (truth.shape[1] - 1 if task.kind == "classification" else 1))
 
     def surprise(sharpness: float) -> float:
         mean = np.mean([task.predictions(each[rows] * sharpness) for each in logits], axis=0)
-        likelihoods = mean[truth] if task.kind == "classification" else np.where(truth, mean, 1 - mean)
-        return -np.log(likelihoods + 1e-7).mean()
+        absent = 0 if task.kind == "classification" else (1 - wanted) * np.log(1 - mean + 1e-12)
+        return -(wanted * np.log(mean + 1e-30) + absent).sum()
 
     return float(min(_SHARPNESS, key=surprise))
 

@@ -117,7 +117,9 @@ class Lab:
         try:
             reached = self._train(job, seconds)
             course, stale = reached.course, reached.course.is_stale(job.patience)
-            outcome = Outcome(course.epoch, course.best_epoch, *course.best, reached.parameter_count, stale)
+            outcome = Outcome(
+                course.epoch, course.best_epoch, *course.best, reached.parameter_count, stale, course.recent_gain
+            )
         except CANDIDATE_FAULTS as fault:
             self.workers.check()  # a job that Ctrl-C ended has not failed
             outcome = Outcome(0, error=str(fault).partition("\n")[0] or repr(fault))

@@ -8,16 +8,19 @@ from sane.searchers.records import Trial
 from sane.searchers.search import MAX_EPOCHS, Search
 from sane.space.architecture import Architecture
 
-_SHORTEST_HEAT = 30
+_SHORTEST_HEAT, _LONGEST_HEAT = 30, 70
 _KEEP = 3
+_MOST_PROMISE = 0.05  # in merit; a network that is still far behind gains quickly without being any good
 FINALISTS = 2
+_SEMI_FINALISTS = 4
 
 
 def first_heat(search: Search) -> int:
-    """A quarter of the epochs that the best trial needed says a good deal about the rest."""
+    """A quarter of the epochs that the best trial needed; more where they are cheap, which spares slow learners."""
     best = search.ranked()[:1]
     needed = best[0].outcome.best_epoch if best else 0
-    return max(search.epochs(_SHORTEST_HEAT), 2 * (min(needed, 240) // 8))
+    cheap = search.lab.allowance.total / search.plain_epoch / 200
+    return max(search.epochs(_SHORTEST_HEAT), 2 * int(min(max(needed / 4, cheap), _LONGEST_HEAT) / 2))
 
 
 def entry_cost(search: Search, architecture: Architecture) -> float:
@@ -29,6 +32,15 @@ def race(search: Search, entrants: list[Trial], limits: Limits) -> None:
     heat, began = first_heat(search), search.lab.elapsed()
     for epochs in (heat, _KEEP * heat, MAX_EPOCHS):
         search.train(entrants, epochs, Limits(limits.batch - (search.lab.elapsed() - began)))
-        entrants = sorted(entrants, key=lambda trial: -trial.merit)[: max(math.ceil(len(entrants) / _KEEP), FINALISTS)]
+        entrants = _survivors(entrants, _SEMI_FINALISTS if epochs == heat and len(entrants) > 6 else FINALISTS)
         portable = [trial for trial in search.ranked() if is_portable(trial.architecture)][:1]
         search.lab.keep_only(trial.architecture for trial in [*entrants, *search.ranked()[:4], *portable])
+
+
+def _survivors(entrants: list[Trial], fewest: int) -> list[Trial]:
+    """Half go on for their merit, and half for where it is heading: deep and well-regularised networks start slowly."""
+    places = max(math.ceil(len(entrants) / _KEEP), fewest)
+    by_merit = sorted(entrants, key=lambda trial: -trial.merit)
+    leaders, rest = by_merit[: places // 2], by_merit[places // 2 :]
+    rest.sort(key=lambda trial: -trial.merit - min(trial.outcome.recent_gain, _MOST_PROMISE))
+    return leaders + rest[: places - len(leaders)]

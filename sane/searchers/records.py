@@ -7,7 +7,7 @@ from typing import Literal
 from sane.space.architecture import Architecture
 from sane.space.space import Decisions
 
-Origin = Literal["standard", "supernet", "mutation", "tuning"]
+Origin = Literal["standard", "supernet", "random", "mutation", "tuning"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Outcome:
     validation: float | None = None
     parameters: int = 0
     converged: bool = False  # it stopped early, so more epochs would change nothing
+    recent_gain: float = 0.0  # in merit, over the last third of the epochs
     error: str | None = None
     seconds: float = 0.0  # when it ended, since the command began
 

@@ -5,7 +5,7 @@ paths, given the leader's settings, and mutations of the leaders. Last, the clos
 """
 
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from sane.searchers.confirmation import confirmation_cost, confirmed
 from sane.searchers.mutation import mutated
@@ -21,6 +21,7 @@ from sane.space.space import Decisions
 
 _SUPERNET_SHARE = 0.08
 _SUPERNET_EPOCHS = 400
+_OPENING = 7  # the fewest entrants in the first race
 _FIELD = 18  # the most entrants in a race
 _TRIES = 200  # mutations drawn in a row without a new one, before the space counts as exhausted
 
@@ -31,12 +32,10 @@ Entry = tuple[Design | None, Origin]
 def sane(search: Search) -> Trial:
     """The supernet proposes; successive halving on real trainings decides."""
     paths = _supernet_paths(search)
-    entries = _opening(search, paths[:2])
-    later = _later(search, paths)
+    entries = chain(_opening(search, paths[:2]), _later(search, paths))
     while field := _field(search, entries):
         search.lab.listener.stage(f"Racing {len(field)} candidates")
         race(search, field, search.limits(search.spare()))
-        entries = later
     return confirmed(search)
 
 
@@ -52,7 +51,7 @@ def _supernet_paths(search: Search) -> list[Decisions]:
 def _opening(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
     standards = standard_designs(search.lab.trainer.problem.graph)
     general = {key: value for key, value in standards[0].items() if key != "depth"}
-    for standard, path in zip_longest(standards, [None, None, *paths]):
+    for standard, path in zip_longest(standards, [None, None, None, *paths]):
         yield search.shrunk(standard), "standard"
         if path is not None:
             yield search.shrunk(general | path | {"depth": SUPERNET_SETTINGS["depth"]}), "supernet"
@@ -65,7 +64,7 @@ def _later(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
     while barren < _TRIES:
         before, ranked = len(search.trials), search.ranked()
         if not ranked:
-            yield search.shrunk(search.space.sample(search.rng)[1]), "mutation"
+            yield search.shrunk(search.space.sample(search.rng)[1]), "random"
         elif paths and len(search.trials) % 4 == 0:
             yield search.shrunk(_along(paths.pop(0), ranked[0].decisions)), "supernet"
         else:
@@ -96,8 +95,9 @@ def _field(search: Search, entries: Iterator[Entry]) -> list[Trial]:
     elif best and spare < 1.3 * final:
         return []
     field: list[Trial] = []
+    fewest = FINALISTS + 1 if best else _OPENING
     spare -= 0.7 * final  # the heats have already paid for the start of it
-    while not search.is_full and len(field) < _FIELD and (spare > 0 or len(field) <= FINALISTS):
+    while not search.is_full and len(field) < _FIELD and (spare > 0 or len(field) < fewest):
         design, origin = next(entries, (None, None))
         if origin is None:
             break

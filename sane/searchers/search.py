@@ -2,19 +2,21 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from sane.errors import SaneError
 from sane.features.pipeline import is_transductive
+from sane.nn.network import essence
 from sane.searchers.bench import Job
-from sane.searchers.cost import VALIDATION_STRIDE
+from sane.searchers.cost import VALIDATION_STRIDE, CostModel
 from sane.searchers.lab import UNLIMITED, Lab, Limits
 from sane.searchers.records import Origin, SlotHistory, Trial
+from sane.searchers.standards import baseline_settings
 from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
-from sane.space.space import Decisions, Space, name_of
+from sane.space.space import Decisions, Space, load_space, name_of
 from sane.training.loop import Patience
 
 MAX_EPOCHS = 2000
@@ -38,6 +40,12 @@ def narrowed(space: Space, trainer: Trainer) -> Space:
     return space
 
 
+def plain_epoch(costs: CostModel, trainer: Trainer) -> float:
+    """Counted seconds of a plain GCN's epoch: the yardstick for how large a graph is."""
+    gcn, _ = narrowed(load_space("default"), trainer).closest(baseline_settings("gcn")[0])
+    return costs.of(gcn).epoch
+
+
 @dataclass
 class Search:
     """A searcher is a function of this: it adds and trains trials, and returns the one that wins."""
@@ -54,7 +62,9 @@ class Search:
     slots: list[SlotHistory] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self.plain_epoch = plain_epoch(self.lab.costs, self.lab.trainer)
         self.rng = random.Random(self.seed)
+        self._essences: set[Hashable] = set()
 
     def meanwhile(self) -> None:
         """Do the work that needs no result of the search. A searcher calls this when it leaves workers idle."""
@@ -97,7 +107,7 @@ class Search:
         return architecture, decisions
 
     def is_new(self, architecture: Architecture) -> bool:
-        return all(trial.architecture != architecture for trial in self.trials)
+        return essence(architecture) not in self._essences
 
     @property
     def is_full(self) -> bool:
@@ -109,6 +119,7 @@ class Search:
         return self.trial_limit is not None and self.lab.allowance.seconds_left() == math.inf
 
     def add(self, design: Design, origin: Origin) -> Trial:
+        self._essences.add(essence(design[0]))
         self.trials.append(Trial(len(self.trials), origin, *design))
         return self.trials[-1]
 

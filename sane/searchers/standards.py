@@ -49,6 +49,7 @@ def standard_designs(graph: Graph) -> list[Decisions]:
         _design("none", 2, 0.01, 5e-4),
         _design("sage_sum", 2, 0.01, 1e-5, **_DEEP | {"skip": True}, scaling="standard"),
         _design("gcn", 2, 0.005, 5e-3, input_dropout=0.4, residual=True),
+        _design("gcn", 2, 0.003, 2e-3, input_dropout=0.6, dropout=0.6, width=128),
         _design("gat", 2, 0.01, 5e-4, separate_self=True, input_dropout=0.4),
         _design("gcn", 12, 0.01, 1e-6, **_DEEP, residual=True, separate_self=True),
     ]

@@ -22,6 +22,8 @@ from sane.training.adam import Adam
 
 Built = TypeVar("Built")
 _GLOBAL_GENERATOR = Lock()
+# The running average covers about the last sixth of the steps, and at most the last 33.
+_AVERAGING, _SLOWEST_AVERAGING = 6, 0.03
 
 
 def seeded(seed: int, build: Callable[[], Built]) -> Built:
@@ -49,6 +51,7 @@ class Epoch(NamedTuple):
     number: int
     loss: float
     validation: float
+    best_merit: float = math.nan  # so far
 
 
 @torch.no_grad()
@@ -70,10 +73,16 @@ class Patience(NamedTuple):
 class Course:
     """How a training has gone so far."""
 
+    steps: int = 0
     epoch: int = 0
     best_epoch: int = 0
     best: Score = Score(-math.inf, math.nan)  # noqa: RUF009
     curve: list[Epoch] = field(default_factory=list)
+
+    @property
+    def recent_gain(self) -> float:
+        """How much the best merit rose in the last third of the epochs."""
+        return self.best.merit - self.curve[2 * (len(self.curve) - 1) // 3].best_merit
 
     def is_stale(self, patience: Patience | None) -> bool:
         """Whether to stop early; without a patience, never."""
@@ -93,7 +102,11 @@ class Checkpoint:
 
 
 class Training:
-    """A network being fitted. Resumed from a checkpoint, it goes exactly as one long run would."""
+    """A network being fitted. Resumed from a checkpoint, it goes exactly as one long run would.
+
+    What is validated and kept is a running average of the weights: it scores higher than the last step's, and
+    leaves less luck in which epoch looks best.
+    """
 
     def __init__(
         self, network: Network, task: Task, train: Feed, validation: Feed, settings: Settings, seed: int
@@ -101,15 +114,14 @@ class Training:
         self.network, self.task, self.train, self.validation = network, task, train, validation
         self.rng, self.course = random.Random(seed), Course()
         self.optimiser = Adam(network.parameters(), settings.learning_rate, settings.weight_decay)
-        self._modules = list(network.modules())
-        self._state = list(network.state_dict().values())
+        self._averaged = copy.deepcopy(network).eval()
+        self._state, self._averaged_state = (list(each.state_dict().values()) for each in (network, self._averaged))
         self._best_state = [tensor.clone() for tensor in self._state]
 
     def batches(self, feed: Feed) -> list[Batch]:
         return feed.sampler.batches(feed.inputs, self.network.depth, self.rng)
 
     def loss(self, feed: Feed, batch: Batch, path: Path | None = None) -> Tensor:
-        self._set_mode(training=True)
         logits = self.network(batch, partial(self.rng.getrandbits, 32), path)
         return self.task.loss(logits, feed.targets if batch.positions is None else feed.targets[batch.positions])
 
@@ -118,12 +130,16 @@ class Training:
         if not math.isfinite(value := loss.item()):
             raise Diverged(f"the loss became {value} in epoch {self.course.epoch + 1}")
         self.optimiser.descend(loss)
+        self.course.steps += 1
+        rate = max(_AVERAGING / (self.course.steps + _AVERAGING - 1), _SLOWEST_AVERAGING)
+        for averaged, current in zip(self._averaged_state, self._state, strict=True):
+            if current.is_floating_point():
+                averaged.lerp_(current, rate)
         return value
 
     def validate(self, path: Path | None = None) -> Score:
-        self._set_mode(training=False)
         batches = self.validation.sampler.batches(self.validation.inputs, self.network.depth)
-        predictions = self.task.predictions(infer(partial(self.network, path=path), batches))
+        predictions = self.task.predictions(infer(partial(self._averaged, path=path), batches))
         score = self.task.score(predictions, self.validation.values)
         if not math.isfinite(score.merit):
             raise Diverged(f"the predictions were not finite in epoch {self.course.epoch}")
@@ -149,20 +165,20 @@ class Training:
 
     def _keep_if_best(self, loss: float) -> None:
         course, score = self.course, self.validate()
-        course.curve.append(Epoch(course.epoch, loss, score.metric))
+        course.curve.append(Epoch(course.epoch, loss, score.metric, max(score.merit, course.best.merit)))
         if score.merit > course.best.merit:
             course.best, course.best_epoch = score, course.epoch
-            for kept, current in zip(self._best_state, self._state, strict=True):
+            for kept, current in zip(self._best_state, self._averaged_state, strict=True):
                 kept.copy_(current)
 
     def best_network(self) -> Network:
         """A copy, in evaluation mode, with the weights of the best epoch."""
-        network = copy.deepcopy(self.network).eval()
+        network = copy.deepcopy(self._averaged)
         network.load_state_dict(dict(zip(network.state_dict(), self._best_state, strict=True)))
         return network
 
     def _tensors(self) -> list[Tensor]:
-        return [*self._state, *self._best_state, *self.optimiser.state]
+        return [*self._state, *self._averaged_state, *self._best_state, *self.optimiser.state]
 
     def checkpoint(self) -> Checkpoint:
         """It shares memory with this training, which must then stop."""
@@ -175,8 +191,3 @@ class Training:
         self.rng.setstate(checkpoint.random_state)
         for tensor, array in zip(self._tensors(), checkpoint.arrays, strict=True):
             tensor.copy_(torch.from_numpy(array))
-
-    def _set_mode(self, training: bool) -> None:
-        if self.network.training != training:
-            for module in self._modules:  # nn.Module.train costs a tenth of a small epoch
-                vars(module)["training"] = training

@@ -7,7 +7,7 @@ from scipy import sparse
 import sane
 from tests.graphs import as_data
 
-NODES = 1500
+NODES = 900
 
 
 def random_links(rng, degree):
@@ -50,7 +50,7 @@ def needs_no_neighbours(rng):
 @pytest.mark.parametrize("make", [needs_a_sum, needs_a_max, needs_a_distant_node, needs_no_neighbours])
 def test_the_search_solves_what_a_plain_gcn_cannot(make):
     result = sane.search(
-        make(np.random.default_rng(0)), metric="accuracy", trials=24, epochs=60, seeds=1, quiet=True
+        make(np.random.default_rng(0)), metric="accuracy", trials=18, epochs=30, seeds=1, quiet=True
     ).result
     assert result["test"]["mean"] >= 0.93
     assert result["baselines"]["gcn"]["test"]["mean"] < result["test"]["mean"] - 0.05

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from sane.training.adam import Adam
-from sane.training.loop import Diverged, Patience
+from sane.training.loop import Diverged, Patience, infer
 from tests.graphs import communities, network, trainer_for
 
 
@@ -35,8 +35,8 @@ def test_early_stopping_waits_its_patience_and_keeps_the_best_weights():
     training = trainer_for(communities()).start(network(training={"learning_rate": 0.05}), 0)
     training.run(500, Patience(7))
     assert training.course.epoch == training.course.best_epoch + 7
-    training.network.load_state_dict(training.best_network().state_dict())
-    assert training.validate() == training.course.best
+    logits = infer(training.best_network(), training.batches(training.validation))
+    assert training.task.score(training.task.predictions(logits), training.validation.values) == training.course.best
 
 
 def test_starting_a_training_leaves_torchs_generator_alone():
