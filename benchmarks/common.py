@@ -1,12 +1,21 @@
 """What the benchmark scripts share: resuming, and writing a table with the machine that made it."""
 
 import json
+import os
 import platform
 import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
+import psutil
 import torch
+
+import sane
+from sane.report.wording import describe, format_score, format_spread
 
 ROOT = Path(__file__).parents[1]
 
@@ -19,8 +28,34 @@ def remembered(benchmark, key, measure):
         done[key] = measure()
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(done))
-    print(key, done[key], flush=True)
+    print(key, str(done[key])[:200], flush=True)
     return done[key]
+
+
+def other_data(path):
+    """A file beside the named sets' folder, $SANE_DATA."""
+    return str(Path(os.environ["SANE_DATA"]).parent / path)
+
+
+def searched(arguments):
+    """The result of `sane search`, with its wall time, its peak memory over all processes, and its winner."""
+    with tempfile.TemporaryDirectory() as folder:
+        start, memory = time.perf_counter(), 0
+        command = [sys.executable, "-m", "sane", "search", *arguments, "--out", folder, "--quiet"]
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                memory = max(memory, sum(each.memory_info().rss for each in [process, *process.children()]))
+            time.sleep(0.1)
+        wall, run = time.perf_counter() - start, sane.load(folder)
+        return run.result | {"wall": wall, "memory": memory, "winner": describe(run.architecture, 120)}
+
+
+def scores_of(result, metric):
+    """On the test split: single models with their spread, and the ensemble with its standard error."""
+    test = result["test"]
+    singles = format_spread(test["mean"], test["std"], metric) if test["std"] else format_score(test["mean"], metric)
+    return singles, format_spread(test["ensemble"], test["standard_error"], metric)
 
 
 def table(header, rows):
@@ -28,13 +63,14 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def publish(benchmark, title, *paragraphs):
+def publish(benchmark, title, docstring, *paragraphs):
+    """The script's docstring, after its first line, is the method."""
     commit = subprocess.run(["git", "rev-parse", "--short", "HEAD"], cwd=ROOT, capture_output=True, text=True)
     source = (
         f"Made by `python benchmarks/{benchmark}.py` at commit {commit.stdout.strip()}, on "
         f"{torch.get_num_threads()} cores ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()}), "
         f"with torch {version('torch')} and PyG {version('torch-geometric')}."
     )
-    text = "\n\n".join([f"# {title}", source, *paragraphs]) + "\n"
+    text = "\n\n".join([f"# {title}", source, docstring.partition("\n")[2].strip(), *paragraphs]) + "\n"
     (ROOT / "results" / f"{benchmark}.md").write_text(text, encoding="utf-8")
     print(text)

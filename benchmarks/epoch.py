@@ -116,7 +116,7 @@ def main():
     publish(
         "epoch",
         "Epoch speed beside stock PyG",
-        __doc__.split("\n\n")[1].replace("\n", " "),
+        __doc__,
         f"Geometric mean over the {len(single)} cases: **{geometric_mean(single.values()):.1f}×**. "
         f"Least: **{single[worst]:.1f}×** ({worst[1]}, width {worst[2]}, {worst[0]}). "
         f"Supernet: **{geometric_mean(ratios[graph, 'supernet', 32] for graph in GRAPHS):.1f}×**.",

@@ -61,7 +61,7 @@ def weighted_sum(adjacency: Adjacency, x: Tensor) -> Tensor:
     """Σ_u weight_vu·x_u. The adjacency's weights are constants."""
     _expect("x", x, adjacency.sender_count)
     if _is_tuned(x):
-        return _cut(tuned.WeightedSum.apply(adjacency, _padded(x)), x)
+        return _cut(tuned.WeightedSum.run(adjacency, _padded(x)), x)
     return portable.weighted_sum(adjacency, x)
 
 
@@ -69,14 +69,14 @@ def largest(adjacency: Adjacency, x: Tensor) -> Tensor:
     """max_u x_u in each channel, whatever the weights; 0 where v has no senders."""
     _expect("x", x, adjacency.sender_count)
     if _is_tuned(x):
-        return _cut(tuned.Largest.apply(adjacency, _padded(x, 2 * LANES), x.requires_grad), x)
+        return _cut(tuned.Largest.run(adjacency, _padded(x, 2 * LANES), x.requires_grad), x)
     return portable.largest(adjacency, x)
 
 
 def additive_scores(adjacency: Adjacency, receiving: Tensor, sending: Tensor, slope: float = 0.2) -> Tensor:
     """LeakyReLU(receiving_v + sending_u), from one number a head at each end."""
     _expect_ends(adjacency, receiving, sending)
-    body = tuned.AdditiveScores.apply if _is_tuned(sending, sending.shape[1]) else portable.additive_scores
+    body = tuned.AdditiveScores.run if _is_tuned(sending, sending.shape[1]) else portable.additive_scores
     return body(adjacency, receiving, sending, float(slope))
 
 
@@ -84,7 +84,7 @@ def dot_scores(adjacency: Adjacency, receiving: Tensor, sending: Tensor, heads: 
     """Σ receiving_v ⊙ sending_u over each head's channels."""
     _expect_ends(adjacency, receiving, sending)
     if _is_tuned(sending, heads):
-        return tuned.DotScores.apply(adjacency, _padded(receiving), _padded(sending), heads)
+        return tuned.DotScores.run(adjacency, _padded(receiving), _padded(sending), heads)
     return portable.dot_scores(adjacency, receiving, sending, heads)
 
 
@@ -93,7 +93,7 @@ def tanh_scores(adjacency: Adjacency, receiving: Tensor, sending: Tensor, mix: T
     _expect_ends(adjacency, receiving, sending)
     _expect("mix", mix, 1, sending.shape[1])
     if _is_tuned(sending, heads):
-        return tuned.TanhScores.apply(adjacency, _padded(receiving), _padded(sending), _padded(mix), heads)
+        return tuned.TanhScores.run(adjacency, _padded(receiving), _padded(sending), _padded(mix), heads)
     return portable.tanh_scores(adjacency, receiving, sending, mix, heads)
 
 
@@ -104,7 +104,7 @@ def attend(adjacency: Adjacency, scores: Tensor, x: Tensor) -> Tensor:
     if adjacency.weighted:
         scores = scores + adjacency.log_weights
     if _is_tuned(x, scores.shape[1]):
-        return _cut(tuned.Attend.apply(adjacency, scores, _padded(x)), x)
+        return _cut(tuned.Attend.run(adjacency, scores, _padded(x)), x)
     return portable.attend(adjacency, scores, x)
 
 
@@ -116,7 +116,7 @@ def rectify_and_drop(
         return x
     if residual is not None:
         _expect("residual", residual, *x.shape)
-    body = tuned.RectifyAndDrop.apply if _is_tuned(x) else portable.rectify_and_drop
+    body = tuned.RectifyAndDrop.run if _is_tuned(x) else portable.rectify_and_drop
     return body(x, residual, float(slope), float(rate), seed)
 
 
@@ -129,7 +129,7 @@ def linear(x: Tensor, weight: Tensor, start: Tensor | None = None) -> Tensor:
         start = x.new_zeros(outputs)
     elif start.shape != (outputs,):
         _expect("start", start, x.shape[0], outputs)
-    out = tuned.Linear.apply(x, _padded(weight.T), _padded(start))
+    out = tuned.Linear.run(x, _padded(weight.T), _padded(start))
     return out[:, :outputs] if outputs % LANES else out
 
 
@@ -144,5 +144,5 @@ def lstm_cell(
     """σ(emit)⊙tanh(memory) and, if asked to remember it, memory = σ(admit)⊙tanh(content) + carried."""
     for given in (content, emit, admit if carried is None else carried):
         _expect("each gate", given, *admit.shape)
-    body = tuned.Cell.apply if _is_tuned(admit) and admit.shape[1] % LANES == 0 else portable.lstm_cell
+    body = tuned.Cell.run if _is_tuned(admit) and admit.shape[1] % LANES == 0 else portable.lstm_cell
     return body(admit, content, emit, carried, remember)

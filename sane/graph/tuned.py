@@ -54,7 +54,22 @@ def _dots(adjacency: Adjacency, receiving: Tensor, sending: Tensor, heads: int) 
     return out
 
 
-class WeightedSum(Function):
+class _Forgetful:
+    """Stands in for autograd's context when nothing will be differentiated."""
+
+    def save_for_backward(self, *tensors: Tensor | None) -> None: ...
+
+    def set_materialize_grads(self, value: bool) -> None: ...
+
+
+class _Primitive(Function):
+    @classmethod
+    def run(cls, *arguments: Any) -> Any:
+        """`apply`, without its bookkeeping where gradients are off."""
+        return cls.apply(*arguments) if torch.is_grad_enabled() else cls.forward(_Forgetful(), *arguments)
+
+
+class WeightedSum(_Primitive):
     @staticmethod
     def forward(context: Any, adjacency: Adjacency, x: Tensor) -> Tensor:
         context.adjacency = adjacency
@@ -84,7 +99,7 @@ class WeightedSum(Function):
         return None, out
 
 
-class Largest(Function):
+class Largest(_Primitive):
     @staticmethod
     def forward(context: Any, adjacency: Adjacency, x: Tensor, differentiable: bool) -> Tensor:
         out = x.new_empty(adjacency.receiver_count, x.shape[1])
@@ -104,7 +119,7 @@ class Largest(Function):
         return None, out, None
 
 
-class AdditiveScores(Function):
+class AdditiveScores(_Primitive):
     @staticmethod
     def forward(context: Any, adjacency: Adjacency, receiving: Tensor, sending: Tensor, slope: float) -> Tensor:
         context.adjacency, context.slope = adjacency, slope
@@ -133,7 +148,7 @@ class AdditiveScores(Function):
         )
 
 
-class DotScores(Function):
+class DotScores(_Primitive):
     @staticmethod
     def forward(context: Any, adjacency: Adjacency, receiving: Tensor, sending: Tensor, heads: int) -> Tensor:
         context.adjacency = adjacency
@@ -148,7 +163,7 @@ class DotScores(Function):
         return None, of_receiving, _sum_to_senders(adjacency, gradient, receiving), None
 
 
-class TanhScores(Function):
+class TanhScores(_Primitive):
     @staticmethod
     def forward(
         context: Any, adjacency: Adjacency, receiving: Tensor, sending: Tensor, mix: Tensor, heads: int
@@ -175,7 +190,7 @@ class TanhScores(Function):
         return None, of_receiving, of_sending, mix_shares.sum(0, keepdim=True), None
 
 
-class Attend(Function):
+class Attend(_Primitive):
     @staticmethod
     def forward(context: Any, adjacency: Adjacency, scores: Tensor, x: Tensor) -> Tensor:
         weights = scores.new_empty(scores.shape)
@@ -193,7 +208,7 @@ class Attend(Function):
         return None, of_scores, _sum_to_senders(adjacency, weights, gradient)
 
 
-class RectifyAndDrop(Function):
+class RectifyAndDrop(_Primitive):
     @staticmethod
     def forward(context: Any, x: Tensor, residual: Tensor | None, slope: float, rate: float, seed: int) -> Tensor:
         context.settings = slope, rate, seed
@@ -221,7 +236,7 @@ class RectifyAndDrop(Function):
         return out, gradient if context.needs_input_grad[1] else None, None, None, None
 
 
-class Linear(Function):
+class Linear(_Primitive):
     """start + x·weight, where `start` is one row or a matrix."""
 
     @staticmethod
@@ -262,7 +277,7 @@ def _product(a: Tensor, b: Tensor, start: Tensor) -> Tensor:
     return out
 
 
-class Cell(Function):
+class Cell(_Primitive):
     @staticmethod
     def forward(
         context: Any, admit: Tensor, content: Tensor, emit: Tensor, carried: Tensor | None, remember: bool

@@ -19,6 +19,7 @@ from sane.space.registry import SAMPLERS
 _NEARLY_ALL = 0.9
 # Indicators fuller than this multiply faster as a dense matrix.
 _DENSE_SHARE = 0.2
+_PILES = 8
 
 
 def _rings(links: sparse.csr_array, rows: np.ndarray) -> list[np.ndarray]:
@@ -33,16 +34,19 @@ def _rings(links: sparse.csr_array, rows: np.ndarray) -> list[np.ndarray]:
     return rings
 
 
-class Reach:
-    """The nodes that can influence `rows[positions]`, nearest first, so that each layer needs only a prefix.
+def _dealt_by_degree(degrees: np.ndarray) -> np.ndarray:
+    """Runs of equal degree let the processor predict where a row ends; dealing into piles evens out the threads."""
+    ascending = np.argsort(degrees, kind="stable")
+    return np.concatenate([ascending[pile::_PILES] for pile in range(_PILES)])
 
-    Equally near nodes are ordered by degree, which lets the processor predict where each one's edges end.
-    """
+
+class Reach:
+    """The nodes that can influence `rows[positions]`, nearest first, so that each layer needs only a prefix."""
 
     def __init__(self, graph: Graph, rows: np.ndarray, positions: np.ndarray, device: torch.device) -> None:
         rings = _rings(graph.links + graph.links.T if graph.directed else graph.links, rows[positions])
         degrees = np.diff(graph.links.indptr)
-        orders = [np.argsort(degrees[ring], kind="stable") for ring in rings]
+        orders = [_dealt_by_degree(degrees[ring]) for ring in rings]
         self._nodes = np.concatenate([ring[order] for ring, order in zip(rings, orders, strict=True)])
         self._device = device
         self._positions = self._tensor(positions[orders[0]])

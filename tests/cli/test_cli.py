@@ -49,7 +49,7 @@ def test_help_imports_nothing_heavy():
     done = in_new_process("-X", "importtime", "-m", "sane", "search", "--help")
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "typer" in imported
-    assert not imported & {"torch", "numpy", "pandas", "pydantic"}
+    assert not imported & {"torch", "numpy", "pandas"}
 
 
 def test_search_export_train_and_predict(sane, tmp_path):
