@@ -121,7 +121,8 @@ def main():
         "tables",
         "Users' tables: sane beside LightGBM",
         __doc__,
-        f"Mean lead: **{fmean(leads):+.1f}** standard errors. Least: **{min(leads):+.1f}**. The last four columns are the search's own baselines.",
+        f"Mean lead: **{fmean(leads):+.1f}** standard errors. Least: **{min(leads):+.1f}**. "
+        "The last four columns are the search's own baselines.",
         table(["Graph", "Metric", "Time", "sane", "LightGBM", "Lead", "Trees", "GCN", "MLP", "Trivial"], rows),
         table(["Graph", "Options", "Winner"], commands),
         "The data is by Rozemberczki et al. 2021 (facebook, github, twitch, chameleon), Rozemberczki and Sarkar 2020 "

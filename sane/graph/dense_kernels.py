@@ -5,7 +5,7 @@ from numba import prange
 from numpy import ndarray as Array
 
 from sane.graph.compiling import Kernel, inlined
-from sane.graph.lanes import LANES, Lanes, load, sigmoid, store, tanh, zeros
+from sane.graph.lanes import LANES, Lanes, load, load_heads, sigmoid, store, store_head_sums, tanh, zeros
 
 _TILE = 6  # rows of a product held in registers: 6 × 64 floats fill 24 of AVX-512's 32
 _SLAB = 96  # terms of a long sum taken at a time, so that they stay in the nearest cache
@@ -73,6 +73,34 @@ def transposed_product(a: Array, b: Array, out: Array, sums: Array) -> None:
                     running = running + load(b, row, column, running)
                 store(sums, part, column, running)
             _rows(a.T, b, first, last, total, total, 0, len(total))
+
+
+@Kernel
+def head_dots(x: Array, vectors: Array, out: Array) -> None:
+    """`out` has a block of rows for each vector, and a column a head."""
+    for node in prange(len(x)):
+        row = np.int64(node)
+        for vector in range(len(vectors)):
+            total = zeros(LANES)
+            for column in range(0, x.shape[1], LANES):
+                total = total + load(x, row, column, total) * load(vectors, vector, column, total)
+            store_head_sums(out, vector * len(x) + row, total)
+
+
+@Kernel
+def head_dots_gradient(x: Array, vectors: Array, gradient: Array, of_x: Array, of_vectors: Array) -> None:
+    """Each share of the rows adds to its own slice of `of_vectors`."""
+    share = (len(x) + len(of_vectors) - 1) // len(of_vectors)
+    for part in prange(len(of_vectors)):
+        totals, first, like = of_vectors[part], np.int64(part) * share, zeros(LANES)
+        for row in range(first, min(first + share, len(x))):
+            for vector in range(len(vectors)):
+                passed = load_heads(gradient, vector * len(x) + row, like)
+                for column in range(0, x.shape[1], LANES):
+                    earlier = load(of_x, row, column, like) if vector else like
+                    store(of_x, row, column, earlier + passed * load(vectors, vector, column, like))
+                    total = load(totals, vector, column, like)
+                    store(totals, vector, column, total + passed * load(x, row, column, like))
 
 
 @Kernel

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sane.graph import portable, tuned
+from sane.graph import dense_tuned, portable, tuned
 from sane.graph.adjacency import Adjacency
 from sane.graph.lanes import HEAD_COUNTS, LANES
 from sane.graph.portable import sum_messages
@@ -19,8 +19,10 @@ __all__ = [
     "additive_scores",
     "attend",
     "dot_scores",
+    "head_dots",
     "largest",
     "linear",
+    "linear_sum",
     "lstm_cell",
     "rectify_and_drop",
     "sum_messages",
@@ -116,21 +118,35 @@ def rectify_and_drop(
         return x
     if residual is not None:
         _expect("residual", residual, *x.shape)
-    body = tuned.RectifyAndDrop.run if _is_tuned(x) else portable.rectify_and_drop
+    body = dense_tuned.RectifyAndDrop.run if _is_tuned(x) else portable.rectify_and_drop
     return body(x, residual, float(slope), float(rate), seed)
 
 
 def linear(x: Tensor, weight: Tensor, start: Tensor | None = None) -> Tensor:
     """start + x·weightᵀ, where `start` is a bias, or a whole matrix that is then added at no cost."""
-    outputs, inputs = weight.shape
-    if not (_HAS_AVX512 and _is_tuned(x) and x.ndim == 2 and x.shape[0] > 1 and x.shape[1] == inputs > 1):
-        return F.linear(x, weight) if start is None else F.linear(x, weight) + start
-    if start is None:
-        start = x.new_zeros(outputs)
-    elif start.shape != (outputs,):
-        _expect("start", start, x.shape[0], outputs)
-    out = tuned.Linear.run(x, _padded(weight.T), _padded(start))
-    return out[:, :outputs] if outputs % LANES else out
+    return linear_sum(x.shape[0], start, x, weight)
+
+
+def linear_sum(rows: int, start: Tensor | None, *operands: Tensor) -> Tensor:
+    """start + Σ x[:rows]·weightᵀ, in one pass over the result. `operands` are x, weight, x, weight, …"""
+    pairs, outputs = list(zip(operands[::2], operands[1::2], strict=True)), operands[1].shape[0]
+    if _HAS_AVX512 and _is_tuned(operands[0]) and rows > 1:
+        fits = all(x.ndim == 2 and x.shape[0] >= rows and weight.shape == (outputs, x.shape[1]) for x, weight in pairs)
+        if fits and (start is None or start.shape in ((outputs,), (rows, outputs))):
+            return dense_tuned.Linear.run(rows, start, *operands)
+    for x, weight in pairs:
+        x = x if x.shape[0] == rows else x[:rows]
+        start = F.linear(x, weight) if start is None else torch.addmm(start, x, weight.T)
+    assert start is not None
+    return start
+
+
+def head_dots(x: Tensor, vectors: Tensor, heads: int) -> tuple[Tensor, ...]:
+    """For each row of `vectors`, Σ vector ⊙ x over each head's channels: [rows of x, heads]."""
+    _expect("vectors", vectors, vectors.shape[0], x.shape[1])
+    if _is_tuned(x, heads):
+        return dense_tuned.HeadDots.run(_padded(x), _padded(vectors), heads)
+    return tuple((x * vector).unflatten(1, (-1, heads)).sum(1) for vector in vectors)
 
 
 def tanh(x: Tensor) -> Tensor:
@@ -144,5 +160,5 @@ def lstm_cell(
     """σ(emit)⊙tanh(memory) and, if asked to remember it, memory = σ(admit)⊙tanh(content) + carried."""
     for given in (content, emit, admit if carried is None else carried):
         _expect("each gate", given, *admit.shape)
-    body = tuned.Cell.run if _is_tuned(admit) and admit.shape[1] % LANES == 0 else portable.lstm_cell
+    body = dense_tuned.Cell.run if _is_tuned(admit) and admit.shape[1] % LANES == 0 else portable.lstm_cell
     return body(admit, content, emit, carried, remember)

@@ -42,7 +42,8 @@ class _Sage(nn.Module):
         raise NotImplementedError
 
     def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
-        return self.own.added_to(self.neighbours(self.pool(x, adjacency)), adjacency.own(x))
+        terms = self.pool(x, adjacency), self.neighbours.weight, x, self.own.weight
+        return primitives.linear_sum(adjacency.receiver_count, self.neighbours.bias, *terms)
 
 
 @AGGREGATORS.register("sage_mean")
@@ -110,17 +111,15 @@ class _Attention(nn.Module):
         return z * self.attention[vector].view(-1)
 
     def dotted(self, z: Tensor) -> tuple[Tensor, ...]:
-        """vector·z within each head, for every vector, from one dense product."""
-        vectors = torch.stack(list(self.attention.values()))
-        by_head = torch.diag_embed(vectors).transpose(1, 2).reshape(-1, z.shape[1])
-        return tuple(part.contiguous() for part in primitives.linear(z, by_head).split(self.heads, dim=1))
+        """vector·z within each head, for every vector."""
+        return primitives.head_dots(z, torch.stack(list(self.attention.values())).flatten(1), self.heads)
 
     def scores(self, z: Tensor, adjacency: Adjacency) -> Tensor:
         raise NotImplementedError
 
     def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
         z, looped = self.linear(x), adjacency.with_loops
-        return primitives.attend(looped, self.scores(z, looped), z) + self.bias
+        return primitives.attend(looped, self.scores(z, looped), z).add_(self.bias)
 
 
 @AGGREGATORS.register("gat")
@@ -209,4 +208,4 @@ class NoNeighbours(nn.Module):
         self.linear = glorot_linear(in_channels, out_channels)
 
     def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
-        return self.linear(adjacency.own(x))
+        return primitives.linear_sum(adjacency.receiver_count, self.linear.bias, x, self.linear.weight)

@@ -9,7 +9,7 @@ from functools import reduce
 import torch
 from torch import Tensor, nn
 
-from sane.graph.primitives import linear, lstm_cell
+from sane.graph.primitives import linear_sum, lstm_cell
 from sane.nn.linear import Linear
 from sane.space.registry import LAYER_AGGREGATORS
 
@@ -92,8 +92,8 @@ class _Reader(nn.Module):
         recurrent = self.from_hidden.weight.chunk(4)
 
         def drive(gate: int, step: int) -> Tensor:
-            fed = linear(states[step], weights[gate], biases[gate])
-            return linear(hidden, recurrent[gate], fed) if step else fed
+            past = (hidden, recurrent[gate]) if step else ()
+            return linear_sum(len(states[step]), biases[gate], states[step], weights[gate], *past)
 
         hidden = cell = states[0].new_zeros(())
         scores = []

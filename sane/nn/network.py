@@ -3,15 +3,15 @@
 import inspect
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from sane.graph.primitives import linear, rectify_and_drop, weighted_sum
+from sane.graph.primitives import linear, linear_sum, rectify_and_drop, weighted_sum
 from sane.nn.layer_aggregators import Concat
-from sane.nn.linear import Linear, linear_of_blocks
+from sane.nn.linear import Linear
 from sane.sampling.batch import Batch, Hop
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
@@ -42,8 +42,8 @@ class Slot(nn.ModuleList):
     def forward(self, pick: Pick, *arguments: Any) -> Tensor:
         if isinstance(pick, int):
             return self[pick](*arguments)
-        weighted = [candidate(*arguments) * weight for candidate, weight in zip(self, pick, strict=True)]
-        return reduce(torch.Tensor.add_, weighted)
+        outs = torch.stack([candidate(*arguments) for candidate in self])
+        return (pick.to(outs.dtype) @ outs.flatten(1)).view(outs.shape[1:])
 
 
 def takes_heads(aggregator: Choice) -> bool:
@@ -83,7 +83,7 @@ class Aggregation(nn.Module):
         out = self.incoming(x, hop.incoming)
         if self.outgoing is not None:
             out = out + self.outgoing(x, hop.outgoing)
-        return out if self.own is None else self.own.added_to(out, hop.incoming.own(x))
+        return out if self.own is None else linear_sum(len(out), out, x, self.own.weight)
 
 
 class Layer(nn.Module):
@@ -127,9 +127,9 @@ class Projection(nn.Module):
             indicators = indicators.reweighted(self._drop(indicators.weights, self.input_dropout, seeds))
         if dense := numbers.shape[1]:
             of_numbers, of_indicators = self.weight.split([dense, indicators.sender_count])
-            out = linear(numbers, of_numbers.T, weighted_sum(indicators, of_indicators) + self.bias)
+            out = linear(numbers, of_numbers.T, weighted_sum(indicators, of_indicators).add_(self.bias))
         else:
-            out = weighted_sum(indicators, self.weight) + self.bias
+            out = weighted_sum(indicators, self.weight).add_(self.bias)
         return self._drop(out, self.dropout, seeds)
 
 
@@ -141,11 +141,16 @@ class Readout(nn.Module):
         self.combine = choice.make(LAYER_AGGREGATORS, width, layers)
         self.head = Linear(self.combine.out_channels, out_channels)
 
-    def forward(self, states: list[Tensor], gates: Tensor | None) -> Tensor:
+    def embed(self, states: list[Tensor], rows: int, gates: Tensor | None = None) -> Tensor:
+        """Of each state, only the first `rows` rows are read."""
+        return self.combine([state if len(state) == rows else state[:rows] for state in states], gates)
+
+    def forward(self, states: list[Tensor], rows: int, gates: Tensor | None) -> Tensor:
         if not isinstance(self.combine, Concat) or gates is not None:
-            return self.head(self.combine(states, gates))
+            return self.head(self.embed(states, rows, gates))
         # The same product block by block, without copying the states side by side.
-        return linear_of_blocks(states, self.head.weight, self.head.bias)
+        blocks = zip(states, self.head.weight.chunk(len(states), dim=1), strict=True)
+        return linear_sum(rows, self.head.bias, *chain.from_iterable(blocks))
 
 
 class Network(nn.Module):
@@ -186,22 +191,25 @@ class Network(nn.Module):
 
     def _states(self, batch: Batch, seeds: Seeds, path: Path) -> list[Tensor]:
         x = self.projection(batch, seeds)
-        targets, states = batch.hops[-1].incoming, []
+        states = []
         for index, (layer, hop, pick) in enumerate(zip(self.layers, batch.hops, path.aggregators, strict=True)):
             x = layer(x, hop, pick, seeds)
             if str(index) in self.skips:
-                states.append(self.skips[str(index)](targets.own(x)))
+                states.append(self.skips[str(index)](x))
         return states
 
     def forward(self, batch: Batch, seeds: Seeds | None = None, path: Path | None = None) -> Tensor:
         """The logits of the batch's targets. Without `seeds`, dropout follows torch's global generator."""
         path = path or self._only_path
-        logits = self.readout(path.layer_aggregator, self._states(batch, seeds or _torch_seed, path), path.gates)
+        states = self._states(batch, seeds or _torch_seed, path)
+        logits = self.readout(path.layer_aggregator, states, batch.target_count, path.gates)
         return logits if self.late is None else logits + self.late(batch.late)
 
     def embed(self, batch: Batch) -> Tensor:
         """What the head of a derived model reads."""
-        return self.readout.get_submodule("0.combine")(self._states(batch, _torch_seed, self._only_path), None)
+        readout = self.readout[0]
+        assert isinstance(readout, Readout)
+        return readout.embed(self._states(batch, _torch_seed, self._only_path), batch.target_count)
 
     @torch.no_grad()
     def scale_logits(self, factor: float) -> None:

@@ -34,3 +34,7 @@ class Batch:
     hops: list[Hop]
     late: Tensor | None = None  # [targets, columns]
     positions: Tensor | None = None  # which of the sampler's rows the targets are; None: all, in order
+
+    @property
+    def target_count(self) -> int:
+        return self.hops[-1].incoming.receiver_count

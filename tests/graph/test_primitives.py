@@ -115,6 +115,22 @@ def test_the_tuned_linear_map_equals_torchs(rows, inputs, outputs, start, layout
     assert_tuned_equals_portable(lambda _, *operands: primitives.linear(*operands), shapes, layout)
 
 
+@quickly
+@given(strategies.sampled_from([2, 7, 100]), widths, widths, widths, layouts)
+def test_a_tuned_sum_of_linear_maps_on_a_prefix_equals_torchs(rows, first, second, outputs, layout):
+    shapes = [(outputs,), (rows, first), (outputs, first), (rows + 9, second), (outputs, second)]
+    assert_tuned_equals_portable(lambda _, *operands: primitives.linear_sum(rows, *operands), shapes, layout)
+
+
+@quickly
+@given(strategies.sampled_from([0, 1, 50]), strategies.sampled_from([1, 2, 3, 8, 16]), widths, layouts)
+def test_tuned_head_dots_equal_portable(rows, heads, channels, layout):
+    def compute(_, x, vectors):
+        return torch.cat(primitives.head_dots(x, vectors, heads))
+
+    assert_tuned_equals_portable(compute, [(rows, heads * channels), (2, heads * channels)], layout)
+
+
 def test_the_tuned_linear_map_sums_many_rows():
     assert_tuned_equals_portable(lambda _, *given: primitives.linear(*given), [(9001, 5), (3, 5), (3,)])
 

@@ -1,0 +1,161 @@
+"""The dense primitives for float32 on a CPU: each ties kernels into autograd. `primitives` documents them."""
+
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from sane.graph import dense_kernels
+from sane.graph.lanes import LANES
+from sane.graph.launching import Primitive, launch
+
+_NO_VALUES = np.empty(0, dtype=np.float32)
+
+
+class RectifyAndDrop(Primitive):
+    @staticmethod
+    def forward(context: Any, x: Tensor, residual: Tensor | None, slope: float, rate: float, seed: int) -> Tensor:
+        context.settings = slope, rate, seed
+        out, flat = x.new_empty(x.shape), x.reshape(-1)
+        added = _NO_VALUES if residual is None else residual.reshape(-1)
+        launch(dense_kernels.rectify_and_drop, x.numel(), flat, flat, added, slope, rate, seed, out.view(-1))
+        # Without a residual the output has the input's signs, and the next layer keeps it alive anyway.
+        context.save_for_backward(out if residual is None else x)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None, None, None]:
+        out = gradient.new_empty(gradient.shape)
+        signs, flat = context.saved_tensors[0].reshape(-1), gradient.reshape(-1)
+        launch(
+            dense_kernels.rectify_and_drop,
+            out.numel(),
+            signs,
+            flat,
+            _NO_VALUES,
+            *context.settings,
+            out.view(-1),
+        )
+        return out, gradient if context.needs_input_grad[1] else None, None, None, None
+
+
+class Linear(Primitive):
+    """start + Σ x[:rows]·weightᵀ over alternating xs and weights. `start` is None, one row, or a matrix."""
+
+    @staticmethod
+    def forward(context: Any, rows: int, start: Tensor | None, *operands: Tensor) -> Tensor:
+        context.save_for_backward(*operands)
+        context.shared_start = start is not None and start.ndim == 1
+        outputs = operands[1].shape[0]
+        out = operands[0].new_empty(rows, outputs + -outputs % LANES)
+        total, width = out.numpy(), out.shape[1]
+        running = np.zeros((1, width), np.float32) if start is None else _widened(np.atleast_2d(start.numpy()), width)
+        for x, weight in zip(operands[::2], operands[1::2], strict=True):
+            _multiply(x.contiguous().numpy()[:rows], _widened(weight.numpy().T, width), running, total)
+            running = total
+        return out if width == outputs else out[:, :outputs].contiguous()
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        operands, (_, wants_start, *wants) = context.saved_tensors, context.needs_input_grad
+        gradient, sums = gradient.contiguous(), None
+        outs: list[Tensor | None] = [None] * len(operands)
+        for index in range(0, len(operands), 2):
+            x, weight = operands[index : index + 2]
+            if wants[index]:
+                outs[index] = _of_input(gradient, weight, x.shape[0])
+            if wants[index + 1]:
+                outs[index + 1], sums = _of_weight(gradient, x)
+        if not wants_start or not context.shared_start:
+            return None, gradient if wants_start else None, *outs
+        return None, gradient.sum(0) if sums is None else sums, *outs
+
+
+def _widened(matrix: np.ndarray, width: int) -> np.ndarray:
+    if matrix.shape[1] == width:
+        return np.ascontiguousarray(matrix)
+    wider = np.zeros((len(matrix), width), np.float32)
+    wider[:, : matrix.shape[1]] = matrix
+    return wider
+
+
+def _multiply(a: np.ndarray, b: np.ndarray, start: np.ndarray, out: np.ndarray) -> None:
+    dense_kernels.product(torch.get_num_threads(), a.size * b.shape[1] // 8, a, b, start, out)
+
+
+def _of_input(gradient: Tensor, weight: Tensor, all_rows: int) -> Tensor:
+    (rows, _), inputs = gradient.shape, weight.shape[1]
+    if inputs % LANES:
+        return F.pad(gradient @ weight, (0, 0, 0, all_rows - rows))
+    out = gradient.new_empty(all_rows, inputs)
+    array = out.numpy()
+    _multiply(gradient.numpy(), np.ascontiguousarray(weight.numpy()), np.zeros((1, inputs), np.float32), array[:rows])
+    if rows < all_rows:
+        out[rows:].zero_()
+    return out
+
+
+def _of_weight(gradient: Tensor, x: Tensor) -> tuple[Tensor, Tensor | None]:
+    """gradientᵀ·x and, where they come for free, the gradient's column sums."""
+    passed, read = gradient.numpy(), x.contiguous().numpy()[: gradient.shape[0]]
+    if passed.shape[1] % LANES == 0:
+        product, sums = _transposed_product(read, passed)
+        return product.T, sums
+    if read.shape[1] % LANES == 0:
+        return _transposed_product(passed, read)[0], None
+    return gradient.T @ x[: len(passed)], None
+
+
+def _shares(rows: int) -> int:
+    """The parts of a sum over rows. They depend on the shape alone, so the thread count cannot change the sum."""
+    return 16 if rows > 100_000 else 4 if rows > 8192 else 2
+
+
+def _transposed_product(a: np.ndarray, b: np.ndarray) -> tuple[Tensor, Tensor]:
+    parts = torch.zeros(_shares(len(a)), a.shape[1], b.shape[1], dtype=torch.float32)
+    sums = np.zeros((len(parts), b.shape[1]), np.float32)
+    dense_kernels.transposed_product(torch.get_num_threads(), a.size * b.shape[1] // 8, a, b, parts.numpy(), sums)
+    return parts.sum(0), torch.from_numpy(sums.sum(0))
+
+
+class HeadDots(Primitive):
+    @staticmethod
+    def forward(context: Any, x: Tensor, vectors: Tensor, heads: int) -> tuple[Tensor, ...]:
+        context.save_for_backward(x, vectors)
+        out = x.new_empty(vectors.shape[0], x.shape[0], heads)
+        launch(dense_kernels.head_dots, x.numel(), x, vectors, out.view(-1, heads))
+        return out.unbind()
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+        x, vectors = context.saved_tensors
+        of_x, of_vectors = x.new_empty(x.shape), x.new_zeros(_shares(x.shape[0]), *vectors.shape)
+        launch(dense_kernels.head_dots_gradient, x.numel(), x, vectors, torch.cat(gradients), of_x, of_vectors)
+        return of_x, of_vectors.sum(0), None
+
+
+class Cell(Primitive):
+    @staticmethod
+    def forward(
+        context: Any, admit: Tensor, content: Tensor, emit: Tensor, carried: Tensor | None, remember: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        context.save_for_backward(admit, content, emit, carried)
+        context.set_materialize_grads(False)
+        hidden, memory = admit.new_empty(admit.shape), admit.new_empty(admit.shape) if remember else None
+        launch(dense_kernels.cell, 8 * admit.numel(), admit, content, emit, carried, hidden, memory)
+        return hidden, memory
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, of_hidden: Tensor | None, of_memory: Tensor | None) -> tuple[Tensor | None, ...]:
+        inputs = context.saved_tensors
+        of_hidden = torch.zeros_like(inputs[0]) if of_hidden is None else of_hidden
+        outs = [None if given is None else given.new_empty(given.shape) for given in inputs]
+        launch(dense_kernels.cell_gradient, 8 * of_hidden.numel(), *inputs, of_hidden, of_memory, *outs)
+        return *outs, None
