@@ -138,8 +138,8 @@ def _searcher(given: object) -> Choice:
         raise SaneError(explain(error, ())) from None
 
 
-def _load_plugins(files: Files) -> list[str]:
-    return [load_plugin(file) for file in ([files] if isinstance(files, str | Path) else files)]
+def _load_plugins(files: Files) -> dict[str, str]:
+    return dict(map(load_plugin, [files] if isinstance(files, str | Path) else files))
 
 
 def _destination(out: str | Path | Destination | None) -> Destination:

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 
 from sane.cli.commands import app
 from sane.errors import SaneError
@@ -11,6 +12,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # the drawing's arrows, in a terminal that lacks them
+    warnings.formatwarning = lambda message, *_, **__: f"Note: {message}\n"
     try:
         app(prog_name="sane")
     except SaneError as error:

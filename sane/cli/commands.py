@@ -182,12 +182,13 @@ def export(
         str, _option("json (the default), or pyg: Python for torch and PyG alone.", metavar="NAME")
     ] = "json",
     out: Annotated[Path | None, _option("Default: standard output.", metavar="FILE")] = None,
+    plugins: Plugins = None,
 ) -> None:
     """Write a run's architecture as JSON, or as a model that runs without sane."""
     from sane.cli.output import check_harmless
     from sane.storage.atomic import write_text
 
-    text = sane.load(run).export(format)
+    text = sane.load(run, plugins=plugins or ()).export(format)
     if out is None:
         typer.echo(text.encode(), nl=False)
     else:

@@ -42,6 +42,11 @@ def check_harmless(out: Path, run: Path, inputs: Iterable[object]) -> None:
     """Refuse to write over the command's own input, or over the run."""
     if out.is_dir():
         raise SaneError(f"{out} is a folder.\nGive --out the name of a file.")
+    inputs = list(inputs)
+    for graph_file in [each for each in inputs if str(each).lower().endswith(".toml")]:
+        from sane.data.graph_file import table_options
+
+        inputs += [each for each in table_options(str(graph_file)).values() if isinstance(each, Path)]
     kept = [
         *(run / name for name in CONTENTS),
         *(Path(each) for each in inputs if isinstance(each, str | Path)),

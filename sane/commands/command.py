@@ -5,7 +5,7 @@ import json
 import re
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -59,13 +59,13 @@ class Product:
 
 class Command(ABC):
     def __init__(
-        self, dataset: Dataset, options: Options, plugins: Sequence[str], listener: Listener, started: float
+        self, dataset: Dataset, options: Options, plugins: Mapping[str, str], listener: Listener, started: float
     ) -> None:
         self.dataset, self.options, self.listener, self.started = dataset, options, listener, started
         self.task, self.device = task_for(dataset.problem), device_named(options.device)
         self.trainer = Trainer(dataset.problem, self.task, self.device)
         self.costs = CostModel(self.trainer)
-        self._plugins = list(plugins)
+        self._plugins = dict(plugins)
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
@@ -102,7 +102,14 @@ class Command(ABC):
 
     def execute(self, destination: Destination) -> Run:
         command = json.loads(
-            json.dumps({**self.identity(), "data": fingerprint(self.dataset), **self.options.identity()})
+            json.dumps(
+                {
+                    **self.identity(),
+                    "data": fingerprint(self.dataset),
+                    "plugins": self._plugins,
+                    **self.options.identity(),
+                }
+            )
         )
         folder, temporary = destination.folder, None
         if folder is None and destination.parent is not None:
@@ -114,7 +121,7 @@ class Command(ABC):
         if is_finished(folder, command):
             self.listener.note(f"This command has already finished in {folder}.")
         else:
-            self._fill(folder, {"command": command, "plugins": self._plugins, **self._understood()})
+            self._fill(folder, {"command": command, "plugins": list(self._plugins), **self._understood()})
         return Run(folder, self.options.device, temporary)
 
     def _understood(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -16,6 +16,7 @@ from sane.searchers.baselines import fit_baselines
 from sane.searchers.finals import Ensemble, Predictions, ensemble_of, trained
 from sane.searchers.lab import Lab
 from sane.searchers.search import USEFUL_EPOCHS, Search, narrowed, plain_epoch
+from sane.searchers.standards import baseline_settings
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
 from sane.space.registry import SEARCHERS
@@ -47,11 +48,13 @@ class SearchCommand(Command):
         return {"searcher": str(self.searcher), "space": self.space.name}
 
     def _plain_cost(self) -> float:
-        """Counted seconds of a short training of a plain GCN."""
-        return plain_epoch(self.costs, self.trainer) * USEFUL_EPOCHS / math.sqrt(self.trainer.steps_an_epoch)
+        """Counted seconds of a short training of a plain GCN, or of what is most like one in the space."""
+        plainest, _ = narrowed(self.space, self.trainer).closest(baseline_settings("gcn")[0] | {"heads": 1})
+        epoch = max(plain_epoch(self.costs, self.trainer), self.costs.of(plainest).epoch)
+        return epoch * USEFUL_EPOCHS / math.sqrt(self.trainer.steps_an_epoch)
 
     def _least_memory(self) -> float:
-        smallest, _ = narrowed(self.space, self.trainer).closest({"depth": 2, "width": 32})
+        smallest, _ = narrowed(self.space, self.trainer).closest({"depth": 2, "width": 32, "heads": 1})
         return self.costs.of(smallest).memory
 
     def check(self) -> None:
@@ -84,7 +87,7 @@ class SearchCommand(Command):
 
     def produce(self, lab: Lab) -> Product:
         options, total = self.options, lab.allowance.total
-        seeds = options.seeds if options.seeds is not None else 5 if total > 40 * self._plain_cost() else 3
+        seeds = options.seeds if options.seeds is not None else 5 if total > 45 * self._plain_cost() else 3
         limit = (
             f"a budget of {format_duration(options.budget)}"
             if options.budget
@@ -107,13 +110,16 @@ class SearchCommand(Command):
             search.chores.append(lambda: baselines.update(fit_baselines(search, seeds)))
         # Loaded now, so that the time it takes is spent before the deadline is set against the rest.
         search.chores.append(lambda: import_module("sane.report.plots"))
-        winner = self.searcher.make(SEARCHERS, search).architecture
+        trial = self.searcher.make(SEARCHERS, search)
+        winner = trial.architecture
         search.meanwhile()
         product = Product(winner, {}, baselines, search.trials, search.slots)
         if seeds:
             self.listener.stage(f"Training the winner {seeds} times")
             portable = {} if is_portable(winner) else _portable(search, winner)
             jobs = [search.job(winner, repeat=repeat) for repeat in range(seeds)]
+            # A budget's pace may have fallen since the race, and the first of these has that training to keep.
+            jobs = [replace(job, epochs=max(job.epochs, trial.outcome.epochs)) for job in jobs]
             seconds = lab.allowance.seconds_left() / (2 if options.refit else 1)
             seconds -= seeds * lab.costs.of(winner).epoch  # what predicting will take
             product.ensembles = {

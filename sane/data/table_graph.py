@@ -69,12 +69,22 @@ class TableGraph:
     labels: Keyed | None  # as given
     ends: tuple[str, ...]  # the names of the source and destination columns
     notes: list[str]
+    joins_earlier: bool  # the listed nodes are all new, and some edges lead to an earlier graph's
 
 
 def read_graph(
-    nodes: object, edges: object, features: Any, labels: object, reading: Reading, ends: Sequence[str] = ()
+    nodes: object,
+    edges: object,
+    features: Any,
+    labels: object,
+    reading: Reading,
+    ends: Sequence[str] = (),
+    earlier_ids: pa.Array | None = None,
 ) -> TableGraph:
-    """`ends` are the edge columns to prefer, where none is named, to the first two."""
+    """`ends` are the edge columns to prefer, where none is named, to the first two.
+
+    If the node table lists none of `earlier_ids`, its edges may lead to those too.
+    """
     node_table = None if nodes is None else read_table(nodes, "node", reading.header)
     listing = None if node_table is None else _keyed(node_table, reading.id)
     id_name = listing.key.name if listing else reading.id
@@ -88,8 +98,13 @@ def read_graph(
 
     listed_ids = listing.key.text if listing else pa.array([], TEXT)
     end_rows = [node_rows(column, listed_ids) for column in end_columns]
+    matched, joins_earlier = [rows >= 0 for rows in end_rows], False
+    if listing and earlier_ids is not None and (positions(listed_ids, earlier_ids) < 0).all():
+        earlier = [node_rows(column, earlier_ids) >= 0 for column in end_columns]
+        joins_earlier = any(found.any() for found in earlier)
+        matched = [here | there for here, there in zip(matched, earlier, strict=True)]
     if listing and edge_table is not None:
-        _refuse_unmatched_edges(listing, edge_table, end_columns, [rows >= 0 for rows in end_rows])
+        _refuse_unmatched_edges(listing, edge_table, end_columns, matched)
     all_listed = all((rows >= 0).all() for rows in end_rows)  # then the ids need not be hashed again
     ids = linked = listed_ids if all_listed else extended(listed_ids, [end.text for end in end_columns])
     if edge_table is not None and not (reading.source and reading.destination):
@@ -121,6 +136,7 @@ def read_graph(
         label_table,
         tuple(column.name for column in end_columns),
         notes,
+        joins_earlier,
     )
 
 

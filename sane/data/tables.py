@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from sane.data.assemble import assemble, labelled_part
 from sane.data.dataset import Dataset
+from sane.data.delimited import TEXT
 from sane.data.encoding import encode_features, fit_encoding
-from sane.data.ids import node_rows
+from sane.data.ids import node_rows, positions
 from sane.data.splits import Split, choose_split, parse_split
 from sane.data.table import Column, Table
 from sane.data.table_graph import Reading, TableGraph, read_graph
@@ -101,12 +103,14 @@ def encode_tables(
     *,
     features: object = None,
     labels: object = None,
+    beside: tuple[Graph, np.ndarray | None] | None = None,
     **overrides: Any,
 ) -> tuple[Graph, np.ndarray]:
     """Other nodes with the same columns, encoded as a Dataset's `encoding` says, and their ids.
 
     `overrides` replace the saved `id`, `source`, `destination`, `weight`, `directed`, `header`,
     `edges_header` or `ignore`; None changes nothing. Of `labels`, only the ids are read.
+    Tables of new nodes alone, whose edges lead into the graph `beside`, give that graph with them added.
     """
     if encoding.get("format") != ENCODING_FORMAT:
         raise SaneError(
@@ -120,9 +124,14 @@ def encode_tables(
         if value is not None:
             options[option] = _names(value) if option == "ignore" else value
     reading = Reading(**options)
-    graph = read_graph(nodes, edges, features, labels, reading, encoding["ends"])
+    earlier_ids = None if beside is None else pa.array(beside[1], TEXT)
+    graph = read_graph(nodes, edges, features, labels, reading, encoding["ends"], earlier_ids)
     encoded = Graph(encode_features(graph, encoding), graph.links, reading.directed, reading.weight is not None)
-    return encoded, _id_array(graph)
+    if beside is None or earlier_ids is None or not graph.joins_earlier:
+        return encoded, _id_array(graph)
+    rows = positions(graph.ids, earlier_ids)
+    ids = np.concatenate([earlier_ids.to_numpy(zero_copy_only=False), _id_array(graph)[rows < 0]])
+    return beside[0].joined_by(encoded, rows), ids
 
 
 def _name(given: object) -> str | None:

@@ -46,6 +46,19 @@ class Graph:
         links.sort_indices()
         return Graph(self.features, links, self.directed, self.weighted, self.parts)
 
+    def joined_by(self, other: "Graph", rows: np.ndarray) -> "Graph":
+        """With `other`'s links and new nodes. `rows[i]` is the row here of its node i, or -1 if that is new."""
+        is_new = rows < 0
+        rows = np.where(is_new, self.node_count + np.cumsum(is_new) - 1, rows)
+        own, added, newcomers = self.links.tocoo(), other.links.tocoo(), other.features.take(np.flatnonzero(is_new))
+        features = Features(
+            np.vstack([self.features.numbers, newcomers.numbers]),
+            sparse.csr_array(sparse.vstack([self.features.indicators, newcomers.indicators])),
+        )
+        ends = np.r_[own.col, rows[added.col]], np.r_[own.row, rows[added.row]]
+        links = canonical_links(*ends, len(features.numbers), np.r_[own.data, added.data], directed=self.directed)
+        return Graph(features, links, self.directed, self.weighted)
+
 
 def canonical_links(
     senders: np.ndarray,

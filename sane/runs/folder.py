@@ -79,7 +79,10 @@ def _check_claim(folder: Path, command: dict[str, Any]) -> None:
     if not (folder / "run.json").exists():
         check_vacant(folder)
         return
-    earlier = read_manifest(folder)["command"]
+    manifest = read_manifest(folder)
+    if manifest.get("failed"):
+        return
+    earlier = manifest["command"]
     if differing := [key for key in command | earlier if earlier.get(key) != command.get(key)]:
         raise SaneError(
             f"{folder} holds another run, which differs in: {', '.join(differing)}.\n"
@@ -106,7 +109,14 @@ def claimed(folder: Path, manifest: dict[str, Any]) -> Iterator[None]:
         _check_claim(folder, manifest["command"])
         for stray in folder.glob(f"{PARTIAL_PREFIX}*"):
             stray.unlink()
+        if (folder / "run.json").exists() and read_manifest(folder)["command"] != manifest["command"]:
+            (folder / "journal.jsonl").unlink(missing_ok=True)  # a failed command's
         write_json(folder / "run.json", {"format": FORMAT, **manifest})
-        yield
+        try:
+            yield
+        except SaneError:
+            # The mend will be a different command, which may then have the folder.
+            write_json(folder / "run.json", {"format": FORMAT, **manifest, "failed": True})
+            raise
     finally:
         lock.release()

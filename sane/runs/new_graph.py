@@ -16,6 +16,8 @@ from sane.data.tables import encode_tables
 from sane.errors import SaneError
 from sane.graph.graph import Features, Graph
 
+Named = tuple[Graph, np.ndarray | None]  # a graph and its ids
+
 _READING = (
     "nodes",
     "edges",
@@ -31,13 +33,13 @@ _READING = (
 _SAME_LINKS = 0.5  # the share of links that must survive for equal ids to mean equal nodes
 
 
-def read_new_graph(trained_on: dict[str, Any], data: object, tables: dict[str, Any]) -> tuple[Graph, np.ndarray | None]:
-    """`trained_on` is run.json's `data`; `tables` are the arguments of `encode_tables`."""
+def read_new_graph(trained_on: dict[str, Any], data: object, tables: dict[str, Any], own: Named | None) -> Named:
+    """`trained_on` is run.json's `data`, `tables` the arguments of `encode_tables`, and `own` the run's graph."""
     if isinstance(data, str | Path) and str(data).lower().endswith(".toml"):
         described = {key: value for key, value in table_options(data).items() if key in _READING}
-        return encode_tables(trained_on["encoding"], **described | tables)
+        return encode_tables(trained_on["encoding"], beside=own, **described | tables)
     if data is None:
-        return encode_tables(trained_on["encoding"], **tables)
+        return encode_tables(trained_on["encoding"], beside=own, **tables)
     if tables:
         raise SaneError("Both a data set and tables were given.\nGive one of them.")
     if isinstance(data, str | Path):

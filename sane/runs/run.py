@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -74,16 +75,20 @@ class Run:
         """
         tables = {key: value for key, value in tables.items() if value is not None}
         group, known = "members", None
-        if data is None and not tables:
-            graph, ids = self._own_graph()
-        else:
+        graph, ids = own = load_graph(self.folder / "graph.safetensors")
+        is_whole = graph.features.width == sum(self._data["sizes"][1:])
+        if data is not None or tables:
             from sane.runs.new_graph import matching_rows, read_new_graph
 
-            graph, ids = read_new_graph(self._data, data, tables)
-            if not is_portable(self.architecture):
-                known = matching_rows(*self._own_graph(), graph, ids)
-                group = "portable" if known is None else group
+            graph, ids = read_new_graph(self._data, data, tables, own if is_whole else None)
+            if not is_portable(self.architecture) and (known := matching_rows(*own, graph, ids)) is None:
+                group = "portable"
+        elif not is_whole:
+            raise SaneError(f"The graph was too large for {self.folder} to keep its features.\nGive the data again.")
         members = self._members(group)
+        if group == "portable":
+            model = "its best model that works on any graph, which the reported scores are not of"
+            warnings.warn(f"This graph is unrelated to the run's, so the run uses {model}.", stacklevel=2)
         if embeddings:
             states = outputs(members[:1], graph, known, embeddings=True)[0]
             return embedding_table(states.numpy(force=True), ids, self._data["id_column"])
@@ -126,13 +131,6 @@ class Run:
 
     def _task(self, group: str) -> Task:
         return task_from_dict(self._manifest["ensembles"].get(group, self._manifest)["task"])
-
-    def _own_graph(self) -> tuple[Graph, np.ndarray | None]:
-        if not (self.folder / "graph.safetensors").exists():
-            raise SaneError(
-                f"{self.folder} holds no copy of its graph: it was too large, or is deleted.\nGive the data again."
-            )
-        return load_graph(self.folder / "graph.safetensors")
 
     def _member_count(self, group: str) -> int:
         if group in self._manifest["ensembles"]:

@@ -1,15 +1,17 @@
 """The encoded graph in a run folder, from which the run predicts wherever the folder is moved."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
+from sane.data.matrices import no_features
 from sane.graph.graph import Features, Graph
 from sane.storage.arrays import load_arrays, save_arrays
 
-MAX_BYTES = 2 * 10**9  # a larger graph is not copied; predicting then needs the data again
+MAX_BYTES = 2 * 10**9  # a larger graph's features are not copied; predicting then needs the data again
 _PARTS = ("data", "indices", "indptr")
 
 
@@ -30,8 +32,9 @@ def arrays_of(graph: Graph, ids: np.ndarray | None) -> dict[str, np.ndarray]:
 
 def save_graph(path: Path, graph: Graph, ids: np.ndarray | None) -> None:
     arrays = arrays_of(graph, ids)
-    if sum(array.nbytes for array in arrays.values()) <= MAX_BYTES:
-        save_arrays(path, arrays)
+    if sum(array.nbytes for array in arrays.values()) > MAX_BYTES:
+        arrays = arrays_of(replace(graph, features=no_features(graph.node_count)), ids)
+    save_arrays(path, arrays)
 
 
 def load_graph(path: Path) -> tuple[Graph, np.ndarray | None]:

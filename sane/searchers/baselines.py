@@ -54,7 +54,6 @@ def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
     affordable = max(int(share / search.full_cost(designs[0])), 1)
     epochs = max(search.epochs(USEFUL_EPOCHS), 2 * int(share / len(designs) / lab.costs.of(designs[0]).epoch / 2))
     jobs = [search.job(architecture, epochs) for architecture in designs[:affordable]]
-    deadline = lab.elapsed() + search.limits(2 * share).batch * lab.workers.count
     outcomes = lab.run(jobs, search.limits(2 * share), needed=True)
     finished = [(outcome.merit, job) for job, outcome in zip(jobs, outcomes, strict=True) if outcome.merit is not None]
     if not finished:
@@ -63,4 +62,4 @@ def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
     each = lab.checkpoint(best).course.epoch * lab.costs.of(best.architecture).epoch
     repeats = min(seeds - 1, max(int(share / each) - len(jobs), 0))
     jobs = [replace(best, seed=best.seed + repeat) for repeat in range(1, repeats + 1)]
-    return ensemble_of(lab, trained(lab, [best, *jobs], deadline - lab.elapsed())).predictions
+    return ensemble_of(lab, trained(lab, [best, *jobs], search.limits(share).batch)).predictions

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from functools import cache
 
+import torch
 from torch import nn
 
 from sane.features.pipeline import InputPipeline
+from sane.graph.lanes import HEAD_COUNTS
 from sane.nn.layer_aggregators import LSTM
 from sane.nn.network import Aggregation, Candidates, Network
 from sane.sampling.full import Reach
 from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
-from sane.training.loop import seeded
 
 # One-core seconds for each kind of work in a forward pass, fitted by benchmarks/cost_model.py.
 SECONDS = {
@@ -57,9 +58,11 @@ class CostModel:
         problem = self._trainer.problem
         numbers, late = self._unfitted.widths(architecture.scaling, architecture.inputs)
         sizes = numbers + problem.graph.features.indicators.shape[1], len(problem.target.names), late
-        network = seeded(0, lambda: Network(architecture, *sizes, candidates))
+        with torch.device("meta"):  # shapes without memory
+            network = Network(architecture, *sizes, candidates)
+        on_cpu = self._trainer.device.type == "cpu"
         train, validation = (
-            [_forward_pass(architecture, network, reach, numbers) for reach in sampler.reaches]
+            [_forward_pass(architecture, network, reach, numbers, on_cpu) for reach in sampler.reaches]
             for sampler in self._trainer.samplers(architecture.sampler)
         )
         work = {
@@ -70,7 +73,9 @@ class CostModel:
         return Cost(work, 4 * max(counts["kept"] for counts in train + validation) + 24 * _size(network))
 
 
-def _forward_pass(architecture: Architecture, network: Network, reach: Reach, numbers: int) -> dict[str, float]:
+def _forward_pass(
+    architecture: Architecture, network: Network, reach: Reach, numbers: int, on_cpu: bool
+) -> dict[str, float]:
     """The counts of SECONDS, and `kept`: how many floats wait for the backward pass."""
     width, indicators = architecture.width, reach.indicators(network.depth)
     nodes, targets = reach.size(network.depth), reach.size(0)
@@ -100,5 +105,8 @@ def _forward_pass(architecture: Architecture, network: Network, reach: Reach, nu
         counts["products"] += hop.incoming.receiver_count * _size(layer)
         counts["edges"] += edge_cost * (edges + hop.incoming.receiver_count) * (settings["width"] + 32)
         counts["cells"] += cells * (passes + products / 2)
-        counts["kept"] += cells * (2 + 2 * passes + products) + edges * edge_cost * settings["heads"] / 2
+        # Off the tuned path, anything but a weighted sum keeps a whole vector for each edge.
+        is_lean = edge_cost <= len(aggregators) or (on_cpu and settings["heads"] in HEAD_COUNTS)
+        counts["kept"] += cells * (2 + 2 * passes + products)
+        counts["kept"] += edges * edge_cost * settings["heads" if is_lean else "width"] / 2
     return counts

@@ -42,9 +42,9 @@ def darts(search: Search, *, order: Literal[1, 2] = 1, epsilon: Annotated[float,
 
     supernet = Supernet(search.space, _SUPERNET, search.lab.trainer.device)
     job = SupernetJob(search, supernet, _STEPS[order])
-    paths = job.run(differentiate, _SUPERNET_SHARE, _SUPERNET_EPOCHS) if job.fits else []
+    paths = [] if job.obstacle else job.run(differentiate, _SUPERNET_SHARE, _SUPERNET_EPOCHS)
     if not paths:
-        raise SaneError("The supernet failed, or does not fit in memory. Raise --memory, or use --searcher sane.")
+        raise SaneError(f"The supernet cannot be trained. {job.obstacle}\nMend the space, or use --searcher sane.")
     derived = {"depth": supernet.depth, **supernet.decisions(paths[0])}
     untuned = _SUPERNET | derived | {"width": 64}
     first = search.add(search.shrunk(untuned) or search.space.closest(supernet.settings | derived), "supernet")
@@ -71,7 +71,8 @@ def _tune(search: Search, derived: Decisions, waiting: list[Trial]) -> None:
                 waiting.append(search.add(design, "tuning"))
                 spare -= search.full_cost(design[0])
             question.set_user_attr("architecture", design[0].model_dump_json())
-        if not asked and not waiting:
+        hopeless = len(search.trials) > _TRIES and not search.ranked()
+        if hopeless or not (asked or waiting):
             return
         barren = 0 if waiting else barren + 1
         search.train(waiting, limits=search.limits(search.spare()))

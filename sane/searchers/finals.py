@@ -42,16 +42,20 @@ def shared_time(lab: Lab, seconds: float, jobs: int) -> Limits:
 
 
 def trained(lab: Lab, jobs: Sequence[Job], seconds: float = math.inf, *, use_up: bool = False) -> list[Job]:
-    """Run the jobs, and return those that did not fail. To `use_up` the time, go on past early stopping."""
+    """Run the jobs, and return those worth keeping. To `use_up` the time, go on past early stopping."""
     began = lab.elapsed()
     outcomes = lab.run(jobs, shared_time(lab, seconds, sum(not lab.is_done(job) for job in jobs)), needed=True)
     jobs = [job for job, outcome in zip(jobs, outcomes, strict=True) if outcome.error is None]
     if not jobs:
-        raise SaneError(f"Training failed: {outcomes[0].error}.\nLower the learning rate, or add a norm.")
+        mends = "If it diverged, lower the learning rate or add a norm; if memory ran out, make it smaller."
+        raise SaneError(f"Training failed: {outcomes[0].error}\n{mends}")
+    finished = [job for job in jobs if lab.is_done(job)]
     left = seconds - (lab.elapsed() - began)
     if use_up and _LEFT_UNUSED * lab.elapsed() < left < math.inf:
         lab.extend(jobs, shared_time(lab, left, len(jobs)))
-    return jobs
+    # A model that the time cut off long before its best would only spoil the others.
+    needed = max((lab.checkpoint(job).course for job in jobs), key=lambda course: course.best.merit).best_epoch
+    return [job for job in jobs if job in finished or lab.checkpoint(job).course.epoch >= needed / 2]
 
 
 def ensemble_of(lab: Lab, jobs: Sequence[Job]) -> Ensemble:
@@ -92,16 +96,21 @@ def _best_sharpness(task: Task, logits: Sequence[Tensor], validation: Labels) ->
 
 
 def refitted(lab: Lab, trainer: Trainer, ensemble: Ensemble, seed: int) -> list[Member]:
-    """Each member trained anew by `trainer`, for as many epochs as served it best, keeping its calibration."""
-    architecture = ensemble.members[0].architecture
-    limits = shared_time(lab, lab.allowance.seconds_left(), len(ensemble.members))
+    """Each member trained anew by `trainer`, for as many epochs as served it best, keeping its calibration.
 
-    def refit(index: int) -> Member:
-        training, epochs = trainer.start(architecture, seed + index), ensemble.courses[index].best_epoch
+    No validation could tell a half-trained model from a good one, so a late budget drops members, not epochs.
+    """
+    architecture = ensemble.members[0].architecture
+
+    def refit(index: int) -> Member | None:
+        epochs = ensemble.courses[index].best_epoch
+        if index and lab.allowance.seconds_left() < epochs * lab.costs.of(architecture).epoch:
+            return None
+        training = trainer.start(architecture, seed + index)
         # Validating only at the end makes the last epoch the best: the validation rows are now trained on.
-        training.run(epochs, None, stride=epochs, go_on=lab.bench.go_on_for(limits.each, training))
+        training.run(epochs, None, stride=epochs, go_on=lab.bench.go_on_for(math.inf, training))
         member = trainer.member(architecture, training)
         member.network.scale_logits(ensemble.sharpness)
         return member
 
-    return lab.workers.map(refit, range(len(ensemble.members)))
+    return [member for member in lab.workers.map(refit, range(len(ensemble.members))) if member is not None]

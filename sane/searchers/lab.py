@@ -3,9 +3,10 @@
 import math
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 
 from sane.errors import SaneError
 from sane.searchers import bench
@@ -62,7 +63,8 @@ class Lab:
 
         Any other job that the time limit leaves unstarted has an outcome of no epochs.
         """
-        deadline = time.perf_counter() + limits.batch
+        # The clock starts with the first job, which may have to wait behind the supernet.
+        deadline = cache(lambda: time.perf_counter() + limits.batch)
         # The longest go first, so that all end together, unless time is short: the order is then the priority.
         pressed = sum(map(self.counted, jobs)) > limits.batch * self.workers.count / 2
         order = jobs if pressed else sorted(jobs, key=self.counted, reverse=True)
@@ -108,10 +110,10 @@ class Lab:
         self.workers.check()
         self.listener.tick(self.allowance.share_done(), training)
 
-    def _outcome(self, job: Job, deadline: float, each: float, needed: bool) -> Outcome:
+    def _outcome(self, job: Job, deadline: Callable[[], float], each: float, needed: bool) -> Outcome:
         if job.key in self.journal.entries and not needed:
             return Outcome(**self.journal.entries[job.key])
-        seconds = min(deadline - time.perf_counter(), each)
+        seconds = min(deadline() - time.perf_counter(), each)
         if seconds <= 0 and not needed:
             return Outcome(0)
         try:

@@ -25,7 +25,8 @@ _OPENING = 7  # the fewest entrants in the first race
 _FIELD = 18  # the most entrants in a race
 _TRIES = 200  # mutations drawn in a row without a new one, before the space counts as exhausted
 
-Entry = tuple[Design | None, Origin]
+Entry = tuple[Design | None, Origin | None]
+_END_OF_FIELD: Entry = None, None
 
 
 @SEARCHERS.register("sane")
@@ -42,8 +43,9 @@ def sane(search: Search) -> Trial:
 def _supernet_paths(search: Search) -> list[Decisions]:
     supernet = Supernet(search.space, SUPERNET_SETTINGS, search.lab.trainer.device)
     job = SupernetJob(search, supernet, 1 / len(supernet.candidates.aggregators))
-    if not job.fits:
-        search.lab.listener.note("The supernet does not fit in the memory given, so it proposes nothing.")
+    if job.obstacle:
+        search.lab.listener.note(f"The supernet cannot run, so it proposes nothing. {job.obstacle}")
+        search.meanwhile()
         return []
     return [supernet.decisions(picks) for picks in job.run(propose, _SUPERNET_SHARE, _SUPERNET_EPOCHS)]
 
@@ -56,7 +58,11 @@ def _opening(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
         if path is not None:
             yield search.shrunk(general | path | {"depth": SUPERNET_SETTINGS["depth"]}), "supernet"
     if not search.trials:
-        yield search.space.closest(standards[0] | {"width": 1, "depth": 1}), "standard"
+        search.lab.listener.note(
+            "No network of this space can be trained fully in the time. A larger --budget would help."
+        )
+        yield search.space.closest({"width": 1, "depth": 1, "scaling": "quantile"}), "standard"
+    yield _END_OF_FIELD  # what follows builds on scores
 
 
 def _later(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
@@ -90,18 +96,22 @@ def _field(search: Search, entries: Iterator[Entry]) -> list[Trial]:
     """As many new entrants as the next race can afford; with a trial limit, as many as it asks for."""
     spare, best = search.spare() - confirmation_cost(search), search.ranked()[:1]
     final = FINALISTS * (search.full_cost(best[0].architecture) if best else 0.08 * search.lab.allowance.total)
+    if search.trials and not best and (len(search.trials) >= 2 * _FIELD or search.lab.allowance.seconds_left() <= 0):
+        return []
     if search.is_bound_by_trials:
         spare = float("inf")
     elif best and spare < 1.3 * final:
         return []
     field: list[Trial] = []
+    exhausted = False
     fewest = FINALISTS + 1 if best else _OPENING
     spare -= 0.7 * final  # the heats have already paid for the start of it
     while not search.is_full and len(field) < _FIELD and (spare > 0 or len(field) < fewest):
-        design, origin = next(entries, (None, None))
-        if origin is None:
+        design, origin = next(entries, _END_OF_FIELD)
+        if origin is None and (field or exhausted):
             break
-        if design is not None and search.is_new(design[0]):
+        exhausted = origin is None
+        if design is not None and origin is not None and search.is_new(design[0]):
             spare -= entry_cost(search, design[0])
             field.append(search.add(design, origin))
     return field

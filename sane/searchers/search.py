@@ -23,6 +23,7 @@ MAX_EPOCHS = 2000
 PATIENCE = Patience(40, share=0.3)
 USEFUL_EPOCHS = 120  # a candidate that cannot be given this many is too large for the allowance
 _TRAINING_SHARE = 0.11  # of the whole allowance, for any one training
+_FINALS_SHARE = 0.6
 
 Design = tuple[Architecture, Decisions]
 
@@ -77,7 +78,8 @@ class Search:
         return VALIDATION_STRIDE * math.ceil(nominal / math.sqrt(steps) / VALIDATION_STRIDE)
 
     def affordable_epochs(self, architecture: Architecture) -> int:
-        epochs = _TRAINING_SHARE * self.lab.allowance.total / self.lab.costs.of(architecture).epoch
+        share = min(_TRAINING_SHARE, _FINALS_SHARE / max(self.final_trainings, 1))
+        epochs = share * self.lab.allowance.total / self.lab.costs.of(architecture).epoch
         return min(VALIDATION_STRIDE * math.ceil(epochs / VALIDATION_STRIDE), self.epochs(MAX_EPOCHS))
 
     def fits(self, architecture: Architecture) -> bool:
@@ -158,7 +160,8 @@ class Search:
         """Counted seconds left for searching, once the final trainings of the best trial are set aside."""
         left, best = self.lab.allowance.left(), self.ranked()[:1]
         each = self.full_cost(best[0].architecture) if best else _TRAINING_SHARE * self.lab.allowance.total
-        return left - max(self.final_trainings - 1, 0) * each
+        reserve = max(self.final_trainings - 1, 0) * each
+        return left - (reserve if best else min(reserve, left / 2))  # something must be tried
 
     def limits(self, counted: float) -> Limits:
         """Under a budget, the time in which `counted` seconds of work must be done."""

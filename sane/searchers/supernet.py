@@ -35,6 +35,8 @@ class Supernet:
 
     def __init__(self, space: Space, settings: Decisions, device: torch.device) -> None:
         self.architecture, self.settings = space.closest(settings | {"skip": True})
+        if self.architecture.width % self.architecture.heads:
+            self.architecture, self.settings = space.closest(settings | {"skip": True, "heads": 1})
         self.depth = len(self.architecture.layers)
         aggregators, skips, readouts = (
             _listed(space.domains[key]) for key in ("aggregator", "skip", "layer_aggregator")

@@ -1,9 +1,11 @@
 """Running a supernet within a search: sized to the allowance, on a worker, and journalled."""
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+from sane.errors import SaneError
 from sane.searchers.lab import CANDIDATE_FAULTS
 from sane.searchers.records import SlotHistory
 from sane.searchers.search import Search
@@ -18,9 +20,15 @@ class SupernetJob:
     def __init__(self, search: Search, supernet: Supernet, share_run: float) -> None:
         """`share_run` is an epoch's work, against one training step of every candidate."""
         self._search, self._supernet = search, supernet
-        cost = search.lab.costs.of(supernet.architecture, supernet.candidates)
+        self._epoch_cost, self.obstacle = math.inf, ""  # the obstacle says why it cannot run, if it cannot
+        try:
+            cost = search.lab.costs.of(supernet.architecture, supernet.candidates)
+        except SaneError as error:
+            self.obstacle = str(error)
+            return
         self._epoch_cost = cost.epoch * share_run
-        self.fits = cost.memory * min(share_run, 1) <= search.memory
+        if cost.memory * min(share_run, 1) > search.memory:
+            self.obstacle = "It needs more memory than is allowed. Raise --memory."
 
     def run(self, method: Method, share: float, most_epochs: int) -> list[list[int]]:
         """Spends about `share` of the allowance, unless the user named the epochs."""

@@ -17,7 +17,7 @@ from sane.space.registry import SAMPLERS
 from sane.tasks.node import Task
 from sane.training.loop import Feed, Training, seeded
 
-_KEPT_INPUTS = 6  # each holds up to three copies of the dense features
+_KEPT_INPUT_ROWS = 250_000  # over all cached sets of inputs, each of which holds three copies of its rows
 
 
 class Trainer:
@@ -33,7 +33,7 @@ class Trainer:
             Problem(self._train_graph, problem.target, problem.train, problem.validation, problem.test_rows)
         )
         self._samplers: dict[Choice, tuple[FullSampler, FullSampler]] = {}
-        self._inputs = lru_cache(_KEPT_INPUTS)(self._compute_inputs)
+        self._inputs = lru_cache(min(max(_KEPT_INPUT_ROWS // problem.graph.node_count, 1), 6))(self._compute_inputs)
         self._lock = Lock()
         self.refolded = cache(self._refolded)
 

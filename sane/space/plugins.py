@@ -1,5 +1,6 @@
 """Users' own choices: Python files and installed packages that register them when imported."""
 
+import hashlib
 import importlib.util
 import sys
 from importlib.metadata import entry_points
@@ -21,8 +22,8 @@ def load_installed_plugins() -> list[str]:
     return sorted(found.names)
 
 
-def load_plugin(file: str | Path) -> str:
-    """Run a Python file, and return its name."""
+def load_plugin(file: str | Path) -> tuple[str, str]:
+    """Run a Python file, and return its name and a hash of its content."""
     path = Path(file).expanduser()
     spec = importlib.util.spec_from_file_location(f"sane_plugin_{path.stem}", path)
     if spec is None or spec.loader is None or not path.is_file():
@@ -33,4 +34,4 @@ def load_plugin(file: str | Path) -> str:
     except Exception as error:
         raise SaneError(f"The plugin {path} failed to load: {error!r}.\nMend it and run again.") from error
     cloudpickle.register_pickle_by_value(module)  # a worker's process could not import it by name
-    return path.name
+    return path.name, hashlib.sha256(path.read_bytes()).hexdigest()[:16]

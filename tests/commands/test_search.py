@@ -11,7 +11,7 @@ from sane.commands.options import Options
 from sane.searchers import bench
 from sane.searchers.allowance import Budget
 from sane.storage.journal import Journal
-from tests.graphs import QUICK, communities
+from tests.graphs import QUICK, communities, network
 
 SEARCHERS = ["sane", "darts", {"name": "darts", "order": 2, "epsilon": 0.3}]
 
@@ -163,6 +163,30 @@ def test_too_little_memory_is_refused_before_anything_is_written(tmp_path):
 def test_a_budget_that_is_already_spent_still_gives_a_model(searcher):
     run = sane.search(communities(), searcher=searcher, budget=0.001, quiet=True)
     assert len(run.predict()) == 240
+
+
+def test_many_final_trainings_leave_room_to_search():
+    run = sane.search(communities(), budget=4, seeds=12, refit=True, quiet=True)
+    assert len(run.predict()) == 240
+
+
+@pytest.mark.parametrize("searcher", ["sane", "darts"])
+def test_a_search_in_which_everything_fails_ends_and_gives_up_its_folder(tmp_path, searcher):
+    space = space_file(tmp_path, 'extends = "paper"\naggregator = "gin"\ntraining.learning_rate = 1e30')
+    with pytest.raises(sane.SaneError, match="be trained"):
+        sane.search(communities(), space=space, searcher=searcher, seeds=1, epochs=3, out=tmp_path / "run", quiet=True)
+    assert sane.train(network(), communities(), epochs=2, out=tmp_path / "run", quiet=True).result["test"]
+
+
+@pytest.mark.parametrize("heads", ["[1, 8]", "8"])
+def test_a_width_that_the_heads_do_not_divide_is_searched(tmp_path, heads):
+    space = space_file(tmp_path, f'extends = "paper"\nwidth = 50\nheads = {heads}')
+    assert sane.search(communities(), space=space, **QUICK).architecture.width == 50
+
+
+def test_a_huge_network_is_refused_without_being_built():
+    with pytest.raises(sane.SaneError, match="more memory"):
+        sane.train(network(*["sage_mean"] * 64, width=8192), communities(), memory="8GB", quiet=True)
 
 
 def test_a_budget_replays_its_readings_of_the_clock(tmp_path):

@@ -95,6 +95,23 @@ def test_reordered_rows_and_columns_and_new_nodes_need_no_retraining(on_tables):
     np.testing.assert_allclose(probabilities(table.loc[own.index]), probabilities(own), atol=1e-4)
 
 
+def test_new_nodes_given_alone_join_the_runs_graph(on_tables):
+    nodes, edges = tables()
+    newcomers = pd.DataFrame({"id": ["x", "y"], "size": [0.3, 2.0], "colour": ["red", "mauve"]})
+    links = pd.DataFrame({"from": ["x", "n007", "x"], "to": ["n001", "y", "y"]})
+    whole = on_tables.predict(nodes=pd.concat([nodes, newcomers]), edges=pd.concat([edges, links]))
+    pd.testing.assert_frame_equal(on_tables.predict(nodes=newcomers, edges=links), whole)
+
+
+def test_a_graph_too_large_to_keep_is_predicted_when_given_again(monkeypatch):
+    monkeypatch.setattr("sane.runs.stored_graph.MAX_BYTES", 1)
+    run = sane.train(network(inputs=["labels"]), communities(), **BRIEF)
+    with pytest.raises(sane.SaneError, match="Give the data again"):
+        run.predict()
+    saved = pd.read_csv(run.folder / "predictions.csv")
+    np.testing.assert_allclose(probabilities(run.predict(communities())), probabilities(saved), atol=1e-6)
+
+
 def test_a_missing_column_is_named(on_tables):
     nodes, edges = tables()
     with pytest.raises(sane.SaneError, match="size"):
@@ -116,7 +133,9 @@ def test_a_search_keeps_a_model_for_unrelated_graphs():
     run = sane.search(sane.from_tables(*tables(300), target="topic"), **QUICK | {"trials": 1})
     assert "labels" in run.architecture.to_dict()["inputs"]
     nodes, edges = tables(300, seed=1)
-    assert (run.predict(nodes=nodes.drop(columns="topic"), edges=edges).prediction == nodes.topic).mean() > 0.4
+    with pytest.warns(UserWarning, match="unrelated"):
+        table = run.predict(nodes=nodes.drop(columns="topic"), edges=edges)
+    assert (table.prediction == nodes.topic).mean() > 0.4
 
 
 def test_embeddings_are_what_the_head_reads():
@@ -126,12 +145,12 @@ def test_embeddings_are_what_the_head_reads():
     torch.testing.assert_close(model.readout[0].head(embeddings), model(data.x, data.edge_index), atol=1e-4, rtol=0)
 
 
-def test_probabilities_are_calibrated_on_the_validation_rows():
+def test_no_other_temperature_makes_the_validation_labels_likelier():
     data = communities(3000)
-    run = sane.train(network(), data, **BRIEF | {"epochs": 25})  # too short to be confident by itself
-    table = run.predict()[data.test_mask.numpy()]
-    accuracy = (table.prediction.to_numpy() == data.y[data.test_mask].numpy()).mean()
-    assert probabilities(table).max(1).mean() == pytest.approx(accuracy, abs=0.05)
+    run = sane.train(network(), data, **BRIEF)  # too short to be confident by itself
+    logits = torch.tensor(probabilities(run.predict())).log()[data.val_mask]
+    losses = [torch.nn.functional.cross_entropy(logits * factor, data.y[data.val_mask]) for factor in (1, 0.8, 1.25)]
+    assert losses[0] == min(losses)
 
 
 AWKWARD = {
