@@ -2,11 +2,12 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
 from sane.commands.command import Command, Product
+from sane.data.wording import counted
 from sane.errors import SaneError
 from sane.features.member import is_portable
 from sane.features.pipeline import is_transductive
@@ -93,7 +94,8 @@ class SearchCommand(Command):
             if options.budget
             else f"about {total:.0f} core-seconds of work"
         )
-        self.listener.note(f"Plan: {limit} on {lab.workers.count} workers, ending in {seeds} final trainings.")
+        workers, trainings = counted(lab.workers.count, "worker"), counted(seeds, "final training")
+        self.listener.note(f"Plan: {limit} on {workers}, ending in {trainings}.")
         memory = self.training_memory(lab.workers.process_count) / lab.workers.count
         finals = seeds * (2 if options.refit else 1)
         search = Search(
@@ -110,16 +112,13 @@ class SearchCommand(Command):
             search.chores.append(lambda: baselines.update(fit_baselines(search, seeds)))
         # Loaded now, so that the time it takes is spent before the deadline is set against the rest.
         search.chores.append(lambda: import_module("sane.report.plots"))
-        trial = self.searcher.make(SEARCHERS, search)
-        winner = trial.architecture
+        winner = self.searcher.make(SEARCHERS, search).architecture
         search.meanwhile()
         product = Product(winner, {}, baselines, search.trials, search.slots)
         if seeds:
-            self.listener.stage(f"Training the winner {seeds} times")
+            self.listener.stage(f"Training the winner from {counted(seeds, 'seed')}")
             portable = {} if is_portable(winner) else _portable(search, winner)
             jobs = [search.job(winner, repeat=repeat) for repeat in range(seeds)]
-            # A budget's pace may have fallen since the race, and the first of these has that training to keep.
-            jobs = [replace(job, epochs=max(job.epochs, trial.outcome.epochs)) for job in jobs]
             seconds = lab.allowance.seconds_left() / (2 if options.refit else 1)
             seconds -= seeds * lab.costs.of(winner).epoch  # what predicting will take
             product.ensembles = {

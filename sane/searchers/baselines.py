@@ -50,7 +50,7 @@ def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
         each | {"inputs.degree": structure, "inputs.spectral": structure}
         for each in baseline_settings(_AGGREGATORS[name])
     ]
-    designs = [(search.shrunk(each) or search.space.closest(each | {"width": 32}))[0] for each in wishes]
+    designs = [(search.shrunk(each) or search.narrowest(each))[0] for each in wishes]
     affordable = max(int(share / search.full_cost(designs[0])), 1)
     epochs = max(search.epochs(USEFUL_EPOCHS), 2 * int(share / len(designs) / lab.costs.of(designs[0]).epoch / 2))
     jobs = [search.job(architecture, epochs) for architecture in designs[:affordable]]

@@ -132,6 +132,8 @@ class Lab:
     def _train(self, job: Job, seconds: float) -> Checkpoint:
         earlier = self._checkpoints.get(job.identity)
         if earlier is not None and earlier.course.epoch > job.epochs:
+            if self.allowance.seconds_left() < math.inf:
+                return earlier  # a budget has no use for an exact replay, and no time for one
             earlier = None
         if earlier is not None and (seconds <= 0 or self.is_done(job)):
             return earlier

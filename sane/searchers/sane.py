@@ -7,13 +7,14 @@ paths, given the leader's settings, and mutations of the leaders. Last, the clos
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
+from sane.data.wording import counted
 from sane.searchers.confirmation import confirmation_cost, confirmed
 from sane.searchers.mutation import mutated
 from sane.searchers.proposals import propose
 from sane.searchers.race import FINALISTS, entry_cost, race
 from sane.searchers.records import Origin, Trial
 from sane.searchers.search import Design, Search
-from sane.searchers.standards import SUPERNET_SETTINGS, standard_designs
+from sane.searchers.standards import SUPERNET_SETTINGS, baseline_settings, standard_designs
 from sane.searchers.supernet import Supernet
 from sane.searchers.supernet_job import SupernetJob
 from sane.space.registry import SEARCHERS
@@ -21,7 +22,7 @@ from sane.space.space import Decisions
 
 _SUPERNET_SHARE = 0.08
 _SUPERNET_EPOCHS = 400
-_OPENING = 7  # the fewest entrants in the first race
+_OPENING = 8  # the fewest entrants in the first race
 _FIELD = 18  # the most entrants in a race
 _TRIES = 200  # mutations drawn in a row without a new one, before the space counts as exhausted
 
@@ -35,7 +36,7 @@ def sane(search: Search) -> Trial:
     paths = _supernet_paths(search)
     entries = chain(_opening(search, paths[:2]), _later(search, paths))
     while field := _field(search, entries):
-        search.lab.listener.stage(f"Racing {len(field)} candidates")
+        search.lab.listener.stage(f"Racing {counted(len(field), 'candidate')}")
         race(search, field, search.limits(search.spare()))
     return confirmed(search)
 
@@ -53,7 +54,7 @@ def _supernet_paths(search: Search) -> list[Decisions]:
 def _opening(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
     standards = standard_designs(search.lab.trainer.problem.graph)
     general = {key: value for key, value in standards[0].items() if key != "depth"}
-    for standard, path in zip_longest(standards, [None, None, None, *paths]):
+    for standard, path in zip_longest(standards, [None] * 4 + paths):
         yield search.shrunk(standard), "standard"
         if path is not None:
             yield search.shrunk(general | path | {"depth": SUPERNET_SETTINGS["depth"]}), "supernet"
@@ -61,7 +62,8 @@ def _opening(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
         search.lab.listener.note(
             "No network of this space can be trained fully in the time. A larger --budget would help."
         )
-        yield search.space.closest({"width": 1, "depth": 1, "scaling": "quantile"}), "standard"
+        for wishes in (baseline_settings("gcn")[0], standards[0]):
+            yield search.narrowest(wishes), "standard"
     yield _END_OF_FIELD  # what follows builds on scores
 
 

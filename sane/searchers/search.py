@@ -24,6 +24,7 @@ PATIENCE = Patience(40, share=0.3)
 USEFUL_EPOCHS = 120  # a candidate that cannot be given this many is too large for the allowance
 _TRAINING_SHARE = 0.11  # of the whole allowance, for any one training
 _FINALS_SHARE = 0.6
+_NARROWEST = 32
 
 Design = tuple[Architecture, Decisions]
 
@@ -94,12 +95,12 @@ class Search:
         return affordable and inputs <= _TRAINING_SHARE * self.lab.allowance.total
 
     def shrunk(self, wishes: Decisions) -> Design | None:
-        """The space's closest design that fits, narrowing it down to width 32, then cutting its depth."""
+        """The space's closest design that fits, by narrowing it, then cutting its depth."""
         wishes = dict(wishes)
         architecture, decisions = self.space.closest(wishes)
         wishes |= {"width": architecture.width, "depth": len(architecture.layers)}
         while not self.fits(architecture):
-            if wishes["width"] > 32:
+            if wishes["width"] > _NARROWEST:
                 wishes["width"] //= 2
             elif wishes["depth"] > 2:
                 wishes["depth"] = max(2 * wishes["depth"] // 3, 2)
@@ -107,6 +108,10 @@ class Search:
                 return None
             architecture, decisions = self.space.closest(wishes)
         return architecture, decisions
+
+    def narrowest(self, wishes: Decisions) -> Design:
+        """As small as `shrunk` would go, for when something must be trained although nothing fits."""
+        return self.space.closest(wishes | {"width": _NARROWEST})
 
     def is_new(self, architecture: Architecture) -> bool:
         return essence(architecture) not in self._essences

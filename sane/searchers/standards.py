@@ -41,10 +41,11 @@ def standard_designs(graph: Graph) -> list[Decisions]:
     return [
         _design("sage_mean", 2, 0.01, 1e-4, "degree", "labels", **_NORMED),
         _design("gcn", 2, 0.01, 1e-3, **_NORMED, separate_self=True, dropout=0.6),
+        baseline_settings("gcn")[0],
         _design("sage_mean", 8, 0.01, 1e-6, **_DEEP),
         _design("none", 2, 0.01, 1e-5, *statistics, **_RESIDUAL, scaling="bins"),
         _design("sage_max", 3, 0.01, 1e-5, "degree", **_DEEP | {"skip": True}),
-        *baseline_settings("gcn")[::2],
+        baseline_settings("gcn")[2],
         _design("sage_mean", 2, 0.01, 1e-4, *statistics, **_NORMED, dropout=0.3),
         _design("none", 2, 0.01, 5e-4),
         _design("sage_sum", 2, 0.01, 1e-5, **_DEEP | {"skip": True}, scaling="standard"),

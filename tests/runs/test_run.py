@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file
+from sklearn.metrics import roc_auc_score
 
 import sane
 from sane.runs.tables import write_table
@@ -206,3 +208,19 @@ def test_a_run_of_format_1_still_opens_and_predicts():
     np.testing.assert_allclose(probabilities(run.predict()), probabilities(saved), atol=1e-4)
     nodes, edges = tables(60)
     np.testing.assert_allclose(probabilities(run.predict(nodes=nodes, edges=edges)), probabilities(saved), atol=1e-4)
+
+
+def test_a_model_from_one_twitch_graph_predicts_the_other(tmp_path):
+    twitch = Path(os.environ.get("SANE_DATA", tmp_path)).parent / "tables" / "twitch"
+    if not twitch.exists():
+        pytest.skip("needs real tables")
+    files = {"nodes": "{}_target.csv", "edges": "{}_edges.csv", "features": "{}.json"}
+    english, french = ({key: twitch / name.format(graph) for key, name in files.items()} for graph in ("ENGB", "FR"))
+    run = sane.search(sane.from_tables(**english, id="new_id", target="mature"), **QUICK | {"trials": 1, "seeds": 1})
+    with pytest.raises(sane.SaneError, match=r"'3754'.*'views'"):
+        run.predict(**french)
+    nodes = pd.read_csv(french["nodes"]).drop_duplicates("new_id")
+    with pytest.warns(UserWarning, match="unrelated"):
+        table = run.predict(**french | {"nodes": nodes})
+    assert table.new_id.tolist() == nodes.new_id.astype(str).tolist()
+    assert roc_auc_score(nodes.mature, table.p_True) > 0.55
