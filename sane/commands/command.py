@@ -11,10 +11,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import torch
-
 import sane
 from sane.commands.options import Options
+from sane.commands.resources import Resources
 from sane.data.dataset import Dataset, Problem, joined_labels
 from sane.report.findings import Findings
 from sane.runs.folder import FORMAT, claimed, fingerprint, is_finished
@@ -33,11 +32,6 @@ from sane.space.architecture import Architecture
 from sane.storage.atomic import write_json, write_text
 from sane.storage.journal import Journal
 from sane.tasks.node import task_for
-from sane.training.machine import device_named, total_memory
-from sane.training.workers import PROCESS_BYTES, Workers
-
-_MEMORY_SHARE = 0.6
-_LARGEST_COPY = 500e6  # bytes; a larger graph's epochs are long enough for threads, which share it
 
 
 @dataclass(frozen=True)
@@ -62,14 +56,14 @@ class Command(ABC):
         self, dataset: Dataset, options: Options, plugins: Mapping[str, str], listener: Listener, started: float
     ) -> None:
         self.dataset, self.options, self.listener, self.started = dataset, options, listener, started
-        self.task, self.device = task_for(dataset.problem), device_named(options.device)
-        self.trainer = Trainer(dataset.problem, self.task, self.device)
+        self.task, self.resources = task_for(dataset.problem), Resources(dataset.problem.graph, options)
+        self.trainer = Trainer(dataset.problem, self.task, self.resources.device)
         self.costs = CostModel(self.trainer)
         self._plugins = dict(plugins)
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
-        """What, beside the data and the options, sets this command apart."""
+        """What, beside the data and the options, sets this command apart: plain JSON values."""
 
     @abstractmethod
     def headings(self) -> dict[str, str | None]:
@@ -81,36 +75,13 @@ class Command(ABC):
     @abstractmethod
     def produce(self, lab: Lab) -> Product: ...
 
-    def _process_memory(self) -> float:
-        """Bytes that a process holds before any training: the libraries, and the graph in its several forms."""
-        graph = self.dataset.problem.graph
-        held = 3 * graph.features.numbers.nbytes + 40 * graph.features.indicators.nnz + 80 * graph.links.nnz
-        return held + (PROCESS_BYTES if self.device.type == "cpu" else 0)
-
-    def training_memory(self, processes: int = 1) -> float:
-        """Bytes that the trainings share."""
-        given = self.options.memory or _MEMORY_SHARE * total_memory(self.device)
-        return given - processes * self._process_memory()
-
-    def open_workers(self, most: int, least_memory: float) -> Workers:
-        """Up to `most`, unless the user named a number, each with room for a training of `least_memory`."""
-        cores, fitting = torch.get_num_threads(), int(self.training_memory() / least_memory)
-        count = self.options.workers or min(cores, most, fitting)
-        small = self.device.type == "cpu" and self._process_memory() - PROCESS_BYTES < _LARGEST_COPY
-        processes = small and self.training_memory(count) > 2 * count * least_memory
-        return Workers(count, max(cores // count, 1), processes=processes)
+    @abstractmethod
+    def check(self) -> None:
+        """Raise for whatever cannot work, before the folder is touched."""
 
     def execute(self, destination: Destination) -> Run:
-        command = json.loads(
-            json.dumps(
-                {
-                    **self.identity(),
-                    "data": fingerprint(self.dataset),
-                    "plugins": self._plugins,
-                    **self.options.identity(),
-                }
-            )
-        )
+        given = {"data": fingerprint(self.dataset), "plugins": self._plugins}
+        command = self.identity() | given | self.options.identity()
         folder, temporary = destination.folder, None
         if folder is None and destination.parent is not None:
             digest = hashlib.sha256(json.dumps(command).encode()).hexdigest()[:8]
@@ -150,10 +121,6 @@ class Command(ABC):
             with lab.workers:
                 product = self.produce(lab)
                 self._write(folder, manifest, product, lab)
-
-    @abstractmethod
-    def check(self) -> None:
-        """Raise for whatever cannot work, before the folder is touched."""
 
     def _write(self, folder: Path, manifest: dict[str, Any], product: Product, lab: Lab) -> None:
         from sane.report.page import render_page
@@ -201,9 +168,8 @@ class Command(ABC):
         rule = decision_rule(self.task, dataset, ensemble.predictions)
         if self.options.refit:
             self.listener.stage("Refitting on all known labels")
-            members = refitted(
-                lab, Trainer(_with_all_labels(dataset), self.task, self.device), ensemble, self.options.seed
-            )
+            trainer = Trainer(_with_all_labels(dataset), self.task, self.resources.device)
+            members = refitted(lab, trainer, ensemble, self.options.seed)
         save_members(folder / name, members)
         if name == "members":
             predictions = averaged(rule, members, dataset.problem.graph)

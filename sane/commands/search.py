@@ -59,13 +59,13 @@ class SearchCommand(Command):
         return self.costs.of(smallest).memory
 
     def check(self) -> None:
-        if (lacking := self._least_memory() - self.training_memory()) > 0:
+        if (lacking := self._least_memory() - self.resources.training_memory()) > 0:
             raise SaneError(
                 f"Even a small network needs {format_size(lacking)} more memory than is allowed.\nRaise --memory."
             )
 
     def open_lab(self, journal: Journal) -> Lab:
-        workers = self.open_workers(_MOST_WORKERS, self._least_memory())
+        workers = self.resources.open_workers(_MOST_WORKERS, self._least_memory())
         earlier = max(
             (entry.get("seconds", 0) for entry in journal.entries.values() if isinstance(entry, dict)),
             default=0,
@@ -96,7 +96,7 @@ class SearchCommand(Command):
         )
         workers, trainings = counted(lab.workers.count, "worker"), counted(seeds, "final training")
         self.listener.note(f"Plan: {limit} on {workers}, ending in {trainings}.")
-        memory = self.training_memory(lab.workers.process_count) / lab.workers.count
+        memory = self.resources.training_memory(lab.workers.process_count) / lab.workers.count
         finals = seeds * (2 if options.refit else 1)
         search = Search(
             narrowed(self.space, self.trainer),

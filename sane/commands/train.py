@@ -35,7 +35,7 @@ class TrainCommand(Command):
     def check(self) -> None:
         if not self._jobs:
             raise SaneError("With --seeds 0 there is nothing to train.\nGive 1 or more.")
-        if (lacking := self.costs.of(self.architecture).memory - self.training_memory()) > 0:
+        if (lacking := self.costs.of(self.architecture).memory - self.resources.training_memory()) > 0:
             raise SaneError(
                 f"This network needs about {format_size(lacking)} more memory than is allowed.\n"
                 "Raise --memory, or lower its width or depth."
@@ -44,7 +44,7 @@ class TrainCommand(Command):
     def open_lab(self, journal: Journal) -> Lab:
         cost = self.costs.of(self.architecture)
         plan = Plan(cost.epoch * sum(job.epochs for job in self._jobs))
-        workers = self.open_workers(len(self._jobs), cost.memory)
+        workers = self.resources.open_workers(len(self._jobs), cost.memory)
         return Lab(self.trainer, self.costs, workers, plan, journal, self.listener, self.started)
 
     def produce(self, lab: Lab) -> Product:

@@ -64,6 +64,6 @@ class Progress(Listener):
 
     def _bar(self) -> Group:
         row = Table.grid(padding=(0, 1))
-        bar = ProgressBar(total=1, completed=self._share, width=24)
+        bar = ProgressBar(total=1, completed=self._share, width=24, pulse=not self._share)
         row.add_row(bar, Text(self._elapsed()), Text(self._stage, "bold"), Text(self._epoch, "dim"))
         return Group(row, Text(self._best, "green"))

@@ -99,6 +99,8 @@ class Model(Network):
 
 
 def _if_sparse(x: Tensor) -> Adjacency | None:
+    if x.dtype not in (torch.float32, torch.float64):
+        return None
     if x.layout == torch.strided and x.count_nonzero() > _SPARSE_SHARE * x.numel():
         return None
     entries = x.to_sparse_coo().coalesce().cpu()

@@ -9,6 +9,7 @@ from sane.searchers.search import MAX_EPOCHS, Search
 from sane.space.architecture import Architecture
 
 _SHORTEST_HEAT, _LONGEST_HEAT = 30, 70
+_CHEAP_HEATS = 200  # a heat may be as long as this many of a plain GCN's fit the allowance
 _KEEP = 3
 _MOST_PROMISE = 0.05  # in merit; a network that is still far behind gains quickly without being any good
 FINALISTS = 2
@@ -19,7 +20,7 @@ def first_heat(search: Search) -> int:
     """A quarter of the epochs that the best trial needed; more where they are cheap, which spares slow learners."""
     best = search.ranked()[:1]
     needed = best[0].outcome.best_epoch if best else 0
-    cheap = search.lab.allowance.total / search.plain_epoch / 200
+    cheap = search.lab.allowance.total / search.plain_epoch / _CHEAP_HEATS
     return max(search.epochs(_SHORTEST_HEAT), 2 * int(min(max(needed / 4, cheap), _LONGEST_HEAT) / 2))
 
 
@@ -32,7 +33,9 @@ def race(search: Search, entrants: list[Trial], limits: Limits) -> None:
     heat, began = first_heat(search), search.lab.elapsed()
     for epochs in (heat, _KEEP * heat, MAX_EPOCHS):
         search.train(entrants, epochs, Limits(limits.batch - (search.lab.elapsed() - began)))
-        entrants = _survivors(entrants, _SEMI_FINALISTS if epochs == heat and len(entrants) > 6 else FINALISTS)
+        entrants = _survivors(
+            entrants, _SEMI_FINALISTS if epochs == heat and len(entrants) > _KEEP * FINALISTS else FINALISTS
+        )
         portable = [trial for trial in search.ranked() if is_portable(trial.architecture)][:1]
         search.lab.keep_only(trial.architecture for trial in [*entrants, *search.ranked()[:4], *portable])
 

@@ -4,6 +4,7 @@ The first race is between the supernet's best paths and some standard designs. E
 paths, given the leader's settings, and mutations of the leaders. Last, the closest rivals are trained again.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
@@ -24,10 +25,14 @@ _SUPERNET_SHARE = 0.08
 _SUPERNET_EPOCHS = 400
 _OPENING = 8  # the fewest entrants in the first race
 _FIELD = 18  # the most entrants in a race
+_HOPELESS = 2 * _FIELD  # trials without one success
+_GUESSED_SHARE = 0.08  # of the allowance, for a whole training, until one has been seen
+_SMALLEST_RACE = 1.3  # in finals
+_UNPAID = 0.7  # the part of a final that the heats have not already trained
 _TRIES = 200  # mutations drawn in a row without a new one, before the space counts as exhausted
 
-Entry = tuple[Design | None, Origin | None]
-_END_OF_FIELD: Entry = None, None
+# A design, or None for one that does not fit, and its origin. None in place of both closes the current field.
+Entry = tuple[Design | None, Origin] | None
 
 
 @SEARCHERS.register("sane")
@@ -64,7 +69,7 @@ def _opening(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
         )
         for wishes in (baseline_settings("gcn")[0], standards[0]):
             yield search.narrowest(wishes), "standard"
-    yield _END_OF_FIELD  # what follows builds on scores
+    yield None  # what follows builds on scores
 
 
 def _later(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
@@ -96,24 +101,25 @@ def _along(path: Decisions, leader: Decisions) -> Decisions:
 
 def _field(search: Search, entries: Iterator[Entry]) -> list[Trial]:
     """As many new entrants as the next race can afford; with a trial limit, as many as it asks for."""
-    spare, best = search.spare() - confirmation_cost(search), search.ranked()[:1]
-    final = FINALISTS * (search.full_cost(best[0].architecture) if best else 0.08 * search.lab.allowance.total)
-    if search.trials and not best and (len(search.trials) >= 2 * _FIELD or search.lab.allowance.seconds_left() <= 0):
-        return []
+    best, allowance = search.ranked()[:1], search.lab.allowance
+    spare = search.spare() - confirmation_cost(search)
     if search.is_bound_by_trials:
-        spare = float("inf")
-    elif best and spare < 1.3 * final:
+        spare = math.inf
+    hopeless = len(search.trials) >= _HOPELESS or allowance.seconds_left() <= 0
+    if search.is_full or (search.trials and not best and hopeless):
         return []
+    final = FINALISTS * (search.full_cost(best[0].architecture) if best else _GUESSED_SHARE * allowance.total)
+    if best and spare < _SMALLEST_RACE * final:
+        return []
+    spare -= _UNPAID * final
     field: list[Trial] = []
-    exhausted = False
     fewest = FINALISTS + 1 if best else _OPENING
-    spare -= 0.7 * final  # the heats have already paid for the start of it
-    while not search.is_full and len(field) < _FIELD and (spare > 0 or len(field) < fewest):
-        design, origin = next(entries, _END_OF_FIELD)
-        if origin is None and (field or exhausted):
+    for entry in entries:
+        if entry is None and field:
             break
-        exhausted = origin is None
-        if design is not None and origin is not None and search.is_new(design[0]):
+        if entry is not None and (design := entry[0]) is not None and search.is_new(design[0]):
             spare -= entry_cost(search, design[0])
-            field.append(search.add(design, origin))
+            field.append(search.add(design, entry[1]))
+        if search.is_full or len(field) == _FIELD or (spare <= 0 and len(field) >= fewest):
+            break
     return field

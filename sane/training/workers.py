@@ -19,7 +19,6 @@ from sane.training.process import Process
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-PROCESS_BYTES = 450e6  # torch and the rest, before any data
 _context: Any = None  # in a worker's own process
 
 

@@ -232,6 +232,17 @@ def test_the_folder_holds_no_pickle(reference):
     assert len(pd.read_csv(reference.folder / "predictions.csv")) == 240
 
 
+@pytest.mark.parametrize("searcher", SEARCHERS, ids=str)
+def test_a_search_runs_on_the_primitives_that_other_devices_use(monkeypatch, searcher):
+    data = communities()
+    data.x = torch.cat([data.x, torch.eye(240)], dim=1)  # sparse
+    with monkeypatch.context() as patch:
+        patch.setattr(sane.primitives, "_is_tuned", lambda *_: False)
+        run = sane.search(data, searcher=searcher, **QUICK | {"seeds": 1, "trials": 2})
+    saved = pd.read_csv(run.folder / "predictions.csv")
+    np.testing.assert_allclose(run.predict().filter(like="p_"), saved.filter(like="p_"), atol=1e-3)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 @pytest.mark.parametrize("searcher", SEARCHERS, ids=str)
 def test_a_search_on_cuda_predicts_alike_on_a_cpu(searcher):
