@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from sane.graph.primitives import linear, linear_sum, rectify_and_drop, weighted_sum
 from sane.nn.layer_aggregators import Concat
 from sane.nn.linear import Linear
+from sane.nn.mixture import mixture
 from sane.sampling.batch import Batch, Hop
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
@@ -42,8 +43,7 @@ class Slot(nn.ModuleList):
     def forward(self, pick: Pick, *arguments: Any) -> Tensor:
         if isinstance(pick, int):
             return self[pick](*arguments)
-        outs = torch.stack([candidate(*arguments) for candidate in self])
-        return (pick.to(outs.dtype) @ outs.flatten(1)).view(outs.shape[1:])
+        return mixture(pick, [candidate(*arguments) for candidate in self])
 
 
 def takes_heads(aggregator: Choice) -> bool:
