@@ -46,6 +46,8 @@ def standard_designs(graph: Graph) -> list[Decisions]:
         _design("none", 2, 0.01, 1e-5, *statistics, **_RESIDUAL, scaling="bins"),
         _design("sage_max", 3, 0.01, 1e-5, "degree", **_DEEP | {"skip": True}),
         baseline_settings("gcn")[2],
+        # Averaging and dropout both fade what one distant node sends; this has neither.
+        _design("sage_max", 8, 0.01, 1e-6, norm="batch", residual=True, dropout=0.0, width=32, scaling="standard"),
         _design("sage_mean", 2, 0.01, 1e-4, *statistics, **_NORMED, dropout=0.3),
         _design("none", 2, 0.01, 5e-4),
         _design("sage_sum", 2, 0.01, 1e-5, **_DEEP | {"skip": True}, scaling="standard"),

@@ -34,8 +34,8 @@ def needs_a_max(rng):
 
 
 def needs_a_distant_node(rng):
-    """Only one end of each path has a label, and it is the colour of the other end, five steps away."""
-    paths = np.arange(NODES).reshape(-1, 6)
+    """Only one end of each path has a label, and it is the colour of the other end, eight steps away."""
+    paths = np.arange(NODES).reshape(-1, 9)
     x, y, colours = np.zeros((NODES, 4)), np.full(NODES, -1), rng.integers(3, size=len(paths))
     x[:, 3], x[paths[:, 0], colours], y[paths[:, -1]] = 1, 1, colours
     return as_data(x, paths[:, :-1].ravel(), paths[:, 1:].ravel(), y)
