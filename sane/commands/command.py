@@ -98,7 +98,7 @@ class Command(ABC):
     def _understood(self) -> dict[str, Any]:
         dataset, graph = self.dataset, self.dataset.problem.graph
         data = {
-            "sizes": [graph.node_count, graph.features.numbers.shape[1], graph.features.indicators.shape[1]],
+            "sizes": graph.sizes,
             "directed": graph.directed,
             "weighted": graph.weighted,
             "outputs": dataset.problem.target.names,

@@ -66,8 +66,7 @@ class _EarlyStopping:
 
 
 def _at_most(labels: Labels, count: int, random: np.random.Generator) -> Labels:
-    kept = np.sort(random.permutation(len(labels.rows))[:count])
-    return Labels(labels.rows[kept], labels.values[kept])
+    return labels.take(np.sort(random.permutation(len(labels.rows))[:count]))
 
 
 def _schedule(seconds_per_round: float, fastest: float) -> tuple[int, float]:

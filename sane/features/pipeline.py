@@ -66,7 +66,7 @@ class FittedInputs:
 
     def _check(self, graph: Graph, known: np.ndarray | None) -> None:
         node_count, *widths = self.state["sizes"].tolist()
-        given_count, *given = _sizes(graph)
+        given_count, *given = graph.sizes
         if given != widths:
             raise SaneError(
                 f"The model was trained on {widths[0]} dense and {widths[1]} sparse feature columns, but "
@@ -102,7 +102,7 @@ class InputPipeline:
 
     def fit(self, scaling: Choice, inputs: Sequence[Choice]) -> FittedInputs:
         graph = self._problem.graph
-        state, blocks = {"sizes": np.array(_sizes(graph))}, []
+        state, blocks = {"sizes": np.array(graph.sizes)}, []
         for part in parts_of(scaling, inputs):
             own, columns = self._fit_once(part)
             state |= {part.prefix + key: np.ascontiguousarray(array) for key, array in own.items()}
@@ -128,7 +128,3 @@ class InputPipeline:
             if part.key not in self._fitted:
                 self._fitted[part.key] = part.block.fit(self._problem)
             return self._fitted[part.key]
-
-
-def _sizes(graph: Graph) -> list[int]:
-    return [graph.node_count, graph.features.numbers.shape[1], graph.features.indicators.shape[1]]

@@ -36,6 +36,11 @@ class Graph:
     def node_count(self) -> int:
         return self.links.shape[0]
 
+    @property
+    def sizes(self) -> list[int]:
+        """The counts of nodes, of numbers and of indicators."""
+        return [self.node_count, self.features.numbers.shape[1], self.features.indicators.shape[1]]
+
     def without(self, hidden: np.ndarray) -> "Graph":
         """The same nodes, with every link of the `hidden` ones cut."""
         visible = np.ones(self.node_count, dtype=np.float32)
