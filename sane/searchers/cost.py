@@ -33,6 +33,7 @@ _UNKNOWN_EDGE_COST = 20.0  # a plugin may well build a message for every edge
 class Cost:
     work: dict[str, float]  # an epoch's counts, by the kinds in SECONDS
     memory: float  # bytes
+    parameters: int
 
     @property
     def epoch(self) -> float:
@@ -70,7 +71,8 @@ class CostModel:
             + sum(counts[kind] for counts in validation) / VALIDATION_STRIDE
             for kind in SECONDS
         }
-        return Cost(work, 4 * max(counts["kept"] for counts in train + validation) + 24 * _size(network))
+        parameters = _size(network)
+        return Cost(work, 4 * max(counts["kept"] for counts in train + validation) + 24 * parameters, parameters)
 
 
 def _forward_pass(

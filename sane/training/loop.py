@@ -3,7 +3,7 @@
 import copy
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
@@ -96,7 +96,8 @@ class Checkpoint:
     """All that changes in a training, as plain values."""
 
     course: Course
-    arrays: list[np.ndarray]
+    best: dict[str, np.ndarray]  # the weights of the best epoch, by name
+    arrays: list[np.ndarray]  # the latest weights, their average, and the optimiser's state
     random_state: tuple[Any, ...]
     parameter_count: int
 
@@ -116,7 +117,7 @@ class Training:
         self.optimiser = Adam(network.parameters(), settings.learning_rate, settings.weight_decay)
         self._averaged = copy.deepcopy(network).eval()
         self._state, self._averaged_state = (list(each.state_dict().values()) for each in (network, self._averaged))
-        self._best_state = [tensor.clone() for tensor in self._state]
+        self._best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
 
     def batches(self, feed: Feed) -> list[Batch]:
         return feed.sampler.batches(feed.inputs, self.network.depth, self.rng)
@@ -168,26 +169,35 @@ class Training:
         course.curve.append(Epoch(course.epoch, loss, score.metric, max(score.merit, course.best.merit)))
         if score.merit > course.best.merit:
             course.best, course.best_epoch = score, course.epoch
-            for kept, current in zip(self._best_state, self._averaged_state, strict=True):
+            for kept, current in zip(self._best.values(), self._averaged_state, strict=True):
                 kept.copy_(current)
 
     def best_network(self) -> Network:
         """A copy, in evaluation mode, with the weights of the best epoch."""
         network = copy.deepcopy(self._averaged)
-        network.load_state_dict(dict(zip(network.state_dict(), self._best_state, strict=True)))
+        network.load_state_dict(self._best)
         return network
 
     def _tensors(self) -> list[Tensor]:
-        return [*self._state, *self._averaged_state, *self._best_state, *self.optimiser.state]
+        return [*self._state, *self._averaged_state, *self.optimiser.state]
 
     def checkpoint(self) -> Checkpoint:
         """It shares memory with this training, which must then stop."""
+        best = {name: tensor.numpy(force=True) for name, tensor in self._best.items()}
         arrays = [tensor.numpy(force=True) for tensor in self._tensors()]
         parameters = sum(parameter.numel() for parameter in self.optimiser.parameters)
-        return Checkpoint(self.course, arrays, self.rng.getstate(), parameters)
+        return Checkpoint(self.course, best, arrays, self.rng.getstate(), parameters)
 
     def resume(self, checkpoint: Checkpoint) -> None:
         self.course = replace(checkpoint.course, curve=list(checkpoint.course.curve))
         self.rng.setstate(checkpoint.random_state)
         for tensor, array in zip(self._tensors(), checkpoint.arrays, strict=True):
             tensor.copy_(torch.from_numpy(array))
+        for name, tensor in self._best.items():
+            tensor.copy_(torch.from_numpy(checkpoint.best[name]))
+
+    def inherit(self, weights: Mapping[str, np.ndarray]) -> None:
+        """Start from other networks' weights, where those have the same name and shape."""
+        for name, tensor in self.network.state_dict().items():
+            if name in weights and weights[name].shape == tensor.shape:
+                tensor.copy_(torch.from_numpy(weights[name]))
