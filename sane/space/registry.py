@@ -10,6 +10,10 @@ from sane.space.plugins import load_installed_plugins
 Entry = TypeVar("Entry", bound=Callable[..., Any])
 
 
+def _is_built_in(entry: Callable[..., Any]) -> bool:
+    return entry.__module__.startswith("sane.")
+
+
 class Registry:
     """Names for one kind of choice. An entry's keyword-only parameters are that choice's options.
 
@@ -23,11 +27,11 @@ class Registry:
 
     def register(self, name: str) -> Callable[[Entry], Entry]:
         def add(entry: Entry) -> Entry:
-            earlier = self._entries.get(name) if entry.__module__ in self._modules else self.entries.get(name)
-            if earlier is not None and earlier.__module__ in self._modules:
+            earlier = self._entries.get(name) if _is_built_in(entry) else self.entries.get(name)
+            if earlier is not None and _is_built_in(earlier):
                 raise SaneError(f"{name!r} is a built-in {self.kind}. Register yours under another name.")
-            if not name.isidentifier():
-                raise SaneError(f"{name!r} cannot name a {self.kind}. Use letters, digits and underscores.")
+            if not name.replace("-", "_").isidentifier():
+                raise SaneError(f"{name!r} cannot name a {self.kind}. Use letters, digits, - and _.")
             self._entries[name] = entry
             return entry
 
@@ -41,7 +45,7 @@ class Registry:
 
     @property
     def plugin_entries(self) -> dict[str, Callable[..., Any]]:
-        return {name: entry for name, entry in self._entries.items() if entry.__module__ not in self._modules}
+        return {name: entry for name, entry in self._entries.items() if not _is_built_in(entry)}
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
         if name not in self._entries and name not in self.entries:
@@ -51,11 +55,12 @@ class Registry:
         return self._entries[name]
 
 
-AGGREGATORS = Registry("aggregator", "sane.nn.aggregators")
+AGGREGATORS = Registry("aggregator", "sane.nn.aggregators", "sane.nn.graphnas")
 LAYER_AGGREGATORS = Registry("layer aggregator", "sane.nn.layer_aggregators")
 ACTIVATIONS = Registry("activation", "sane.nn.pointwise")
 NORMS = Registry("norm", "sane.nn.pointwise")
-SAMPLERS = Registry("sampler", "sane.sampling.full")
+SAMPLERS = Registry("sampler", "sane.sampling.samplers")
+PROPAGATIONS = Registry("propagation", "sane.nn.propagation")
 SCALINGS = Registry("scaling", "sane.features.scaling")
 INPUTS = Registry("input", "sane.features.inputs")
 SEARCHERS = Registry("searcher", "sane.searchers.sane", "sane.searchers.darts")

@@ -1,0 +1,1 @@
+"""The aggregators of the spaces that the SANE paper compares its own with."""

@@ -1,0 +1,1 @@
+"""Propagation that is kept apart from the layers."""

@@ -1,0 +1,5 @@
+"""Importing this registers every built-in sampler."""
+
+from sane.sampling import full
+
+__all__ = ["full"]
