@@ -1,13 +1,18 @@
 """What a network is run on."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from sane.graph.adjacency import Adjacency
 from sane.graph.graph import Features
+from sane.space.choice import Choice
+from sane.space.registry import SAMPLERS
+
+FARTHEST = 7  # a batch's distances stop here; so does that of a node with no path to its target
+Pool = Literal["target", "mean", "max", "sum"]
 
 
 class Hop(NamedTuple):
@@ -27,14 +32,35 @@ class NodeInputs:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Each hop's receivers are the next one's senders, and the last one's are the targets."""
+    """Each hop's receivers are the next one's senders. The targets are the first of the last one's receivers,
+    and all of them unless `members` or `ppr` gathers from further ones.
+    """
 
     numbers: Tensor  # [first hop's senders, dense columns]
     indicators: Adjacency | None  # the sparse columns, as a block of nodes × columns
     hops: list[Hop]
     late: Tensor | None = None  # [targets, columns]
     positions: Tensor | None = None  # which of the sampler's rows the targets are; None: all, in order
+    loss_weights: Tensor | None = None  # [targets]: the loss is the sum weighted by these; None: the mean
+    distances: Tensor | None = None  # int64 [first hop's senders]: hops from the target whose subgraph it is in
+    members: Adjacency | None = None  # targets × last hop's receivers: each target's subgraph, itself included
+    others: tuple["Batch", ...] = ()  # the same targets, in the subgraphs of further extractors
+    ppr: Adjacency | None = None  # targets × last hop's receivers: the weights of their logits in each target's
 
     @property
     def target_count(self) -> int:
-        return self.hops[-1].incoming.receiver_count
+        return (self.members or self.ppr or self.hops[-1].incoming).receiver_count
+
+
+class SubgraphHead(NamedTuple):
+    """What a network needs to know of a sampler that gives each target subgraphs of its own."""
+
+    extractors: int  # a batch and its `others`
+    readout: Pool  # how the subgraph is pooled beside the target's row; with "target" there are no `members`
+
+
+def subgraph_head(sampler: Choice) -> SubgraphHead | None:
+    """None for a sampler whose network is that of the whole graph."""
+    entry: Any = SAMPLERS[sampler.name]
+    extractors = len(getattr(entry, "extractors", ()))
+    return SubgraphHead(extractors, sampler.options.get("readout", entry.readout)) if extractors else None
