@@ -5,18 +5,44 @@ In the formulas v receives, u sends, and z = W·x. Two class attributes are read
 where x_v already has weights of its own, so that `separate_self` has nothing to add.
 """
 
+from collections.abc import Callable
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sane.errors import SaneError
 from sane.graph import primitives
 from sane.graph.adjacency import Adjacency
+from sane.graph.lanes import HEAD_COUNTS
 from sane.nn.linear import Linear, glorot_linear
 from sane.space.registry import AGGREGATORS
 
 
+class Staged(nn.Module):
+    """An aggregator in two stages, so that inference in chunks of receivers does each sender's work only once."""
+
+    reads_only_edges = True  # `receive` touches no row but its receivers' and their senders'
+
+    def send(self, x: Tensor) -> tuple[Tensor, ...]:
+        """Matrices with a row for each row of x, which depends on that row alone."""
+        return (x,)
+
+    def receive(self, adjacency: Adjacency, *sent: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
+        return self.receive(adjacency, *self.send(x))
+
+
+def head_width(width: int, heads: int) -> int:
+    if width % heads:
+        raise SaneError(f"A width of {width} cannot be split among {heads} heads. Change either.")
+    return width // heads
+
+
 @AGGREGATORS.register("gcn")
-class GCN(nn.Module):
+class GCN(Staged):
     """Σ Â_vu·z_u, with Â = D^-½·(A + I)·D^-½."""
 
     edge_cost = 1.0
@@ -25,11 +51,11 @@ class GCN(nn.Module):
         super().__init__()
         self.linear = glorot_linear(in_channels, out_channels)
 
-    def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
-        return self.linear(primitives.weighted_sum(adjacency.with_loops.symmetrically_normalised, x))
+    def receive(self, adjacency: Adjacency, *sent: Tensor) -> Tensor:
+        return self.linear(primitives.weighted_sum(adjacency.with_loops.symmetrically_normalised, *sent))
 
 
-class _Sage(nn.Module):
+class _Sage(Staged):
     edge_cost = 1.0
     has_self_term = True
 
@@ -41,7 +67,8 @@ class _Sage(nn.Module):
     def pool(self, x: Tensor, adjacency: Adjacency) -> Tensor:
         raise NotImplementedError
 
-    def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
+    def receive(self, adjacency: Adjacency, *sent: Tensor) -> Tensor:
+        (x,) = sent
         terms = self.pool(x, adjacency), self.neighbours.weight, x, self.own.weight
         return primitives.linear_sum(adjacency.receiver_count, self.neighbours.bias, *terms)
 
@@ -73,7 +100,7 @@ class SageMax(_Sage):
 
 
 @AGGREGATORS.register("gin")
-class GIN(nn.Module):
+class GIN(Staged):
     """MLP(x_v + Σ x_u), with two layers."""
 
     edge_cost = 1.0
@@ -83,64 +110,81 @@ class GIN(nn.Module):
         self.first = Linear(in_channels, out_channels)
         self.second = Linear(out_channels, out_channels)
 
-    def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
-        return self.second(self.first(primitives.weighted_sum(adjacency.with_loops, x)).relu_())
+    def receive(self, adjacency: Adjacency, *sent: Tensor) -> Tensor:
+        return self.second(self.first(primitives.weighted_sum(adjacency.with_loops, *sent)).relu_())
 
 
-class _Attention(nn.Module):
+class _Attention(Staged):
     """Σ softmax_u(e_vu)·z_u over v's senders and v itself, head by head. Subclasses give the scores e."""
 
     edge_cost = 4.0
-    vectors: tuple[str, ...] = (
-        "receiving",
-        "sending",
-    )  # a, b and w of the formulas: [channels a head, heads]
+    vectors: tuple[str, ...] = ("receiving", "sending")  # a, b and w of the formulas: [channels a head, heads]
 
-    def __init__(self, in_channels: int, out_channels: int, heads: int) -> None:
+    def __init__(
+        self, in_channels: int, out_channels: int, heads: int, pool: Callable[..., Tensor] = primitives.attend
+    ) -> None:
         super().__init__()
-        if out_channels % heads:
-            raise SaneError(f"A width of {out_channels} cannot be split among {heads} heads. Change either.")
-        self.heads = heads
+        self.shape, self.pool = (head_width(out_channels, heads), heads), pool
+        # Idle heads of zeros make up a count that the kernels take.
+        self.heads = min((count for count in HEAD_COUNTS if count >= heads), default=heads)
+        self.edge_cost *= self.heads / heads
         self.linear = glorot_linear(in_channels, out_channels, bias=False)
         self.bias = nn.Parameter(torch.zeros(out_channels))
-        shape = out_channels // heads, heads
-        self.attention = nn.ParameterDict({name: nn.init.xavier_uniform_(torch.empty(shape)) for name in self.vectors})
+        self.attention = nn.ParameterDict(
+            {name: nn.init.xavier_uniform_(torch.empty(self.shape)) for name in self.vectors}
+        )
 
-    def scaled(self, vector: str, z: Tensor) -> Tensor:
-        """vector ⊙ z."""
-        return z * self.attention[vector].view(-1)
+    def _with_idle_heads(self, x: Tensor) -> Tensor:
+        idle = self.heads - self.shape[1]
+        return F.pad(x.unflatten(-1, self.shape), (0, idle)).flatten(-2) if idle else x
+
+    def vector(self, name: str) -> Tensor:
+        return self._with_idle_heads(self.attention[name].view(-1))
 
     def dotted(self, z: Tensor) -> tuple[Tensor, ...]:
         """vector·z within each head, for every vector."""
-        return primitives.head_dots(z, torch.stack(list(self.attention.values())).flatten(1), self.heads)
+        vectors = torch.stack(list(self.attention.values())).flatten(1)
+        return primitives.head_dots(z, self._with_idle_heads(vectors), self.heads)
 
-    def scores(self, z: Tensor, adjacency: Adjacency) -> Tensor:
+    def keys(self, z: Tensor) -> tuple[Tensor, ...]:
+        """What the scores need of each node besides z."""
+        return ()
+
+    def scores(self, adjacency: Adjacency, z: Tensor, *keys: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
-        z, looped = self.linear(x), adjacency.with_loops
-        return primitives.attend(looped, self.scores(z, looped), z).add_(self.bias)
+    def send(self, x: Tensor) -> tuple[Tensor, ...]:
+        z = self._with_idle_heads(self.linear(x))
+        return z, *self.keys(z)
+
+    def receive(self, adjacency: Adjacency, *sent: Tensor) -> Tensor:
+        looped = adjacency.with_loops
+        out = self.pool(looped, self.scores(looped, *sent), sent[0])
+        if self.heads > self.shape[1]:
+            out = out.unflatten(1, (-1, self.heads))[..., : self.shape[1]].flatten(1)
+        return out.add_(self.bias)
 
 
 @AGGREGATORS.register("gat")
 class GAT(_Attention):
     """Attention with e_vu = LeakyReLU(a·z_v + b·z_u)."""
 
-    def scores(self, z: Tensor, adjacency: Adjacency) -> Tensor:
-        a, b = self.dotted(z)
+    def keys(self, z: Tensor) -> tuple[Tensor, ...]:
+        return self.dotted(z)
+
+    def scores(self, adjacency: Adjacency, z: Tensor, *keys: Tensor) -> Tensor:
+        a, b = keys
         return primitives.additive_scores(adjacency, adjacency.own(a), b)
 
 
 @AGGREGATORS.register("gat_sym")
-class GATSym(_Attention):
+class GATSym(GAT):
     """Attention with gat's e_vu + e_uv."""
 
     edge_cost = 5.5
 
-    def scores(self, z: Tensor, adjacency: Adjacency) -> Tensor:
-        a, b = self.dotted(z)
-        forth = primitives.additive_scores(adjacency, adjacency.own(a), b)
-        return forth.add_(primitives.additive_scores(adjacency, adjacency.own(b), a))
+    def scores(self, adjacency: Adjacency, z: Tensor, *keys: Tensor) -> Tensor:
+        return super().scores(adjacency, z, *keys).add_(super().scores(adjacency, z, *reversed(keys)))
 
 
 @AGGREGATORS.register("gat_cos")
@@ -149,8 +193,8 @@ class GATCos(_Attention):
 
     edge_cost = 5.0
 
-    def scores(self, z: Tensor, adjacency: Adjacency) -> Tensor:
-        both = (self.attention["receiving"] * self.attention["sending"]).view(-1)
+    def scores(self, adjacency: Adjacency, z: Tensor, *keys: Tensor) -> Tensor:
+        both = self.vector("receiving") * self.vector("sending")
         return primitives.dot_scores(adjacency, adjacency.own(z) * both, z, self.heads)
 
 
@@ -160,9 +204,12 @@ class GATLinear(_Attention):
 
     vectors = ("sending",)
 
-    def scores(self, z: Tensor, adjacency: Adjacency) -> Tensor:
+    def keys(self, z: Tensor) -> tuple[Tensor, ...]:
+        return (primitives.tanh(self.dotted(z)[0]),)
+
+    def scores(self, adjacency: Adjacency, z: Tensor, *keys: Tensor) -> Tensor:
         nothing = z.new_zeros(adjacency.receiver_count, self.heads)
-        return primitives.additive_scores(adjacency, nothing, primitives.tanh(self.dotted(z)[0]), slope=1)
+        return primitives.additive_scores(adjacency, nothing, keys[0], slope=1)
 
 
 @AGGREGATORS.register("gat_gen_linear")
@@ -171,14 +218,15 @@ class GATGenLinear(_Attention):
 
     edge_cost = 11.0
     vectors = ("receiving", "sending", "mix")
+    reads_only_edges = False  # sending b⊙z as well as z would double the memory of inference
 
-    def scores(self, z: Tensor, adjacency: Adjacency) -> Tensor:
-        receiving, sending = self.scaled("receiving", adjacency.own(z)), self.scaled("sending", z)
-        return primitives.tanh_scores(adjacency, receiving, sending, self.attention["mix"].view(1, -1), self.heads)
+    def scores(self, adjacency: Adjacency, z: Tensor, *keys: Tensor) -> Tensor:
+        receiving, sending = adjacency.own(z) * self.vector("receiving"), z * self.vector("sending")
+        return primitives.tanh_scores(adjacency, receiving, sending, self.vector("mix")[None], self.heads)
 
 
 @AGGREGATORS.register("geniepath")
-class GeniePath(nn.Module):
+class GeniePath(Staged):
     """An LSTM cell, from a zero state, on tanh(one-head gat)."""
 
     edge_cost = 4.0
@@ -190,8 +238,11 @@ class GeniePath(nn.Module):
         self.cell = glorot_linear(out_channels, out_channels)
         self.output_gate = glorot_linear(out_channels, out_channels)
 
-    def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
-        t = primitives.tanh(self.breadth(x, adjacency))
+    def send(self, x: Tensor) -> tuple[Tensor, ...]:
+        return self.breadth.send(x)
+
+    def receive(self, adjacency: Adjacency, *sent: Tensor) -> Tensor:
+        t = primitives.tanh(self.breadth.receive(adjacency, *sent))
         gates = self.input_gate(t), self.cell(t), self.output_gate(t)
         return primitives.lstm_cell(*gates, remember=False)[0]
 

@@ -7,6 +7,7 @@ from typing import Any
 from sane.data.dataset import Target
 from sane.errors import SaneError
 from sane.features.exported import inputs_source
+from sane.nn.graphnas import ATTENTIONS
 from sane.nn.network import has_self_term
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
@@ -27,6 +28,7 @@ _CONSTRUCTORS: Mapping[Registry, Mapping[str, str]] = {
         "gat_linear": "GATLinear({incoming}, {width}, heads={heads})",
         "gat_gen_linear": "GATGenLinear({incoming}, {width}, heads={heads})",
         "geniepath": "GeniePath({incoming}, {width})",
+        "mlp": "MLP({incoming}, {width}{options})",
         "none": "NoNeighbours({incoming}, {width})",
     },
     LAYER_AGGREGATORS: {
@@ -83,7 +85,7 @@ def pyg_source(
     )
     return environment.get_template("export.py.jinja").render(
         architecture=architecture,
-        aggregators={layer["aggregator"].name for layer in layers},
+        aggregators={name for layer in layers for name in (layer["aggregator"].name, _weighting(layer["aggregator"]))},
         layers=[_arguments(layer, incoming) for layer, incoming in zip(layers, widths, strict=False)],
         skips=skips,
         combine=_constructor(LAYER_AGGREGATORS, architecture.layer_aggregator, width=width),
@@ -101,7 +103,7 @@ def pyg_source(
 def _arguments(layer: dict[str, Any], incoming: int) -> dict[str, str]:
     """The source of each argument of the exported `Layer`."""
     sizes = {"incoming": incoming, "width": layer["width"], "heads": layer["heads"]}
-    arguments = {"incoming": _constructor(AGGREGATORS, layer["aggregator"], **sizes)}
+    arguments = {"incoming": _aggregator(layer["aggregator"], sizes)}
     if layer["directions"] == "both":
         arguments["outgoing"] = arguments["incoming"]
     if layer["separate_self"] and not has_self_term(layer["aggregator"]):
@@ -115,13 +117,32 @@ def _arguments(layer: dict[str, Any], incoming: int) -> dict[str, str]:
     return arguments
 
 
+def _weighting(aggregator: Choice) -> str | None:
+    """The aggregator that weights a `graphnas` aggregator's messages."""
+    if aggregator.name != "graphnas":
+        return None
+    return ATTENTIONS.get(aggregator.options.get("attention", "gat"), "unlearned")
+
+
+def _aggregator(choice: Choice, sizes: dict[str, int]) -> str:
+    if (name := _weighting(choice)) is None:
+        return _constructor(AGGREGATORS, choice, **sizes)
+    weighting = (
+        f"Unlearned({sizes['incoming']}, {sizes['width']}, normalised={choice.options['attention'] == 'gcn'})"
+        if name == "unlearned"
+        else _constructor(AGGREGATORS, Choice(name=name), **sizes)
+    )
+    return f'GraphNAS({weighting}, heads={sizes["heads"]}, pool="{choice.options.get("pool", "sum")}")'
+
+
 def _constructor(registry: Registry, choice: Choice, **sizes: int) -> str:
     if choice.name not in _CONSTRUCTORS[registry]:
         raise SaneError(
             f"The {registry.kind} {choice.name!r} is a plugin's code, which a PyG file cannot hold.\n"
             "Export with --format json, and rebuild the model with sane.build where the plugin is loaded."
         )
-    return _CONSTRUCTORS[registry][choice.name].format(**sizes)
+    options = "".join(f", {name}={value!r}" for name, value in choice.options.items())
+    return _CONSTRUCTORS[registry][choice.name].format(options=options, **sizes)
 
 
 def _resizer(incoming: int, width: int) -> str:

@@ -8,7 +8,7 @@ from torch.func import functional_call
 from sane.errors import SaneError
 from sane.space.registry import AGGREGATORS
 from tests.graph.checks import adjacency_of, on_every_backend, random_links
-from tests.nn.formulas import FORMULAS
+from tests.nn.formulas import FORMULAS, SCORES, graphnas
 from tests.nn.references import assert_matches
 
 NODES, INPUTS = 14, 7
@@ -38,6 +38,20 @@ def assert_aggregates(module, links, reference, device, dtype):
 def test_each_aggregator_equals_its_dense_formula(name, graph, width, heads, device, dtype):
     links = GRAPHS[graph]
     assert_aggregates(build(name, width, heads), links, lambda p, x: FORMULAS[name](p, links, x), device, dtype)
+
+
+@on_every_backend
+@pytest.mark.parametrize(("graph", "width", "heads"), [("directed and weighted", 24, 6), ("plain", 4, 1)])
+@pytest.mark.parametrize("pool", ["sum", "mean", "max", "mlp"])
+@pytest.mark.parametrize("attention", ["const", "gcn", *SCORES])
+def test_each_graphnas_option_equals_its_dense_formula(attention, pool, graph, width, heads, device, dtype):
+    links, module = GRAPHS[graph], AGGREGATORS["graphnas"](INPUTS, width, heads, attention=attention, pool=pool)
+    assert_aggregates(module, links, lambda p, x: graphnas(p, links, x, heads, attention, pool), device, dtype)
+
+
+def test_the_mlp_aggregator_has_depth_hidden_layers_of_its_width():
+    module = AGGREGATORS["mlp"](INPUTS, 5, width=8, depth=3)
+    assert [each.shape for each in module.parameters() if each.ndim == 2] == [(8, INPUTS), (8, 8), (8, 8), (5, 8)]
 
 
 def pyg_layer(name, width, heads, p, x, links):

@@ -102,6 +102,13 @@ def test_every_aggregator_gives_our_logits(aggregator, directed, weighted):
     assert_same_logits(export(architecture_of(aggregator, second), problem))
 
 
+@pytest.mark.parametrize("attention", ["const", "gcn", "gat", "sym_gat", "cos", "linear", "gen_linear"])
+def test_the_options_of_aggregators_give_our_logits(attention):
+    choices = [{"name": "graphnas", "attention": attention, "pool": pool} for pool in ("sum", "mean", "max", "mlp")]
+    layers = [{"aggregator": choice} for choice in [*choices, {"name": "mlp", "width": 8, "depth": 3}]]
+    assert_same_logits(export(architecture_of(*layers, heads=6), make_problem(nodes=30, directed=True, weighted=True)))
+
+
 @pytest.mark.parametrize(
     "setting",
     [{"layer_aggregator": name} for name in LAYER_AGGREGATORS.entries]
