@@ -22,7 +22,7 @@ ATTENTIONS = {
     "linear": "gat_linear",
     "gen_linear": "gat_gen_linear",
 }
-_MAX_EDGE_COST = 2.0  # what a weighted maximum costs beyond a sum
+_POOL_COSTS = {"max": 3.0, "mlp": 2.0}  # beyond a sum, in the units of `edge_cost`
 
 
 def _sum(looped: Adjacency, scores: Tensor | None, z: Tensor) -> Tensor:
@@ -85,7 +85,7 @@ class GraphNAS(Staged):
             else _Unlearned(in_channels, out_channels, attention == "gcn", pool)
         )
         self.mlp = _mlp(*[self.shape[0]] * 3) if pool == "mlp" else None
-        self.edge_cost = self.weighting.edge_cost + _MAX_EDGE_COST * (pool == "max")
+        self.edge_cost = self.weighting.edge_cost + _POOL_COSTS.get(pool, 0.0)
         self.reads_only_edges = self.weighting.reads_only_edges
 
     def send(self, x: Tensor) -> tuple[Tensor, ...]:

@@ -43,7 +43,7 @@ def _largest(offsets: Array, senders: Array, shares: Array, x: Array, out: Array
     for row in prange(len(out)):
         start = offsets[row]
         for channel in range(0, x.shape[1], LANES):
-            winner = zeros(LANES)
+            winner: Any = zeros(LANES)  # type: ignore[call-arg]
             best = winner + _LOWEST
             for edge in range(start, offsets[row + 1]):
                 value = load_heads(shares, edge, best) * load(x, senders[np.uint64(edge)], channel, best)
