@@ -7,35 +7,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sane.api import build, load, search, train
+    from sane.api import ablate, build, compare, load, search, train
     from sane.data.tables import from_tables
     from sane.errors import SaneError
     from sane.graph import primitives
+    from sane.runs.comparison import Comparison
     from sane.runs.run import Run
+    from sane.searchers.proposer import Proposer
     from sane.space.architecture import Architecture
-    from sane.space.registry import aggregator
+    from sane.space.registry import aggregator, searcher
 
 __version__ = "0.1.0"
 __all__ = [
     "Architecture",
+    "Comparison",
+    "Proposer",
     "Run",
     "SaneError",
+    "ablate",
     "aggregator",
     "build",
+    "compare",
     "from_tables",
     "load",
     "primitives",
     "search",
+    "searcher",
     "train",
 ]
 
 _MODULES = {
-    **dict.fromkeys(("build", "load", "search", "train"), "sane.api"),
+    **dict.fromkeys(("ablate", "build", "compare", "load", "search", "train"), "sane.api"),
     "from_tables": "sane.data.tables",
     "SaneError": "sane.errors",
     "Run": "sane.runs.run",
     "Architecture": "sane.space.architecture",
-    "aggregator": "sane.space.registry",
+    "Comparison": "sane.runs.comparison",
+    "Proposer": "sane.searchers.proposer",
+    **dict.fromkeys(("aggregator", "searcher"), "sane.space.registry"),
 }
 
 

@@ -4,25 +4,23 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import TypeAdapter, ValidationError
+from typing import Any
 
 from sane.commands.command import Destination
+from sane.commands.compare import CompareCommand, Contest
+from sane.commands.entries import BUILT_IN, SearcherLike, ablated, compared, searcher_named
 from sane.commands.options import Options
 from sane.commands.search import SearchCommand, Strategy
 from sane.commands.train import TrainCommand
 from sane.data.load import load_dataset
 from sane.errors import SaneError, unknown_name
 from sane.report.progress import Progress
+from sane.runs.comparison import Comparison
 from sane.runs.model import Model
 from sane.runs.run import Run
 from sane.searchers.listener import Listener
 from sane.space.architecture import Architecture
-from sane.space.choice import Choice, registered_in
-from sane.space.files import explain
 from sane.space.plugins import load_plugin
-from sane.space.registry import SEARCHERS
 from sane.space.space import Space, load_space
 
 ArchitectureLike = Architecture | Mapping[str, Any] | str | Path
@@ -33,14 +31,17 @@ def search(
     data: object = None,
     *,
     space: str | Path | Space = "default",
-    searcher: str | Mapping[str, Any] = "sane",
+    searcher: SearcherLike = "sane",
     budget: str | float | None = None,
     trials: int | None = None,
     epochs: int | None = None,
     seeds: int | None = None,
+    max_parameters: str | int | None = None,
+    max_inference_time: str | float | None = None,
     seed: int = 0,
     refit: bool = False,
     workers: int | None = None,
+    ray: str | None = None,
     device: str = "auto",
     memory: str | float | None = None,
     plugins: Files = (),
@@ -57,19 +58,9 @@ def search(
     docs/reference.md describes the other options.
     """
     started = started or time.perf_counter()
-    options = Options.checked(
-        budget=budget,
-        trials=trials,
-        epochs=epochs,
-        seeds=seeds,
-        seed=seed,
-        refit=refit,
-        workers=workers,
-        device=device,
-        memory=memory,
-    )
+    options = Options.checked(**locals())
     loaded = _load_plugins(plugins)
-    strategy = Strategy(load_space(space), _searcher(searcher))
+    strategy = Strategy(load_space(space), searcher_named(searcher))
     dataset = load_dataset(data, **data_options)
     with _listener(quiet) as listener:
         return SearchCommand(strategy, dataset, options, loaded, listener, started).execute(_destination(out))
@@ -95,16 +86,7 @@ def train(
 ) -> Run:
     """Train one architecture on `data`. The options are those of `search`; `patience=0` never stops early."""
     started = time.perf_counter()
-    options = Options.checked(
-        epochs=epochs,
-        patience=patience,
-        seeds=seeds,
-        seed=seed,
-        refit=refit,
-        workers=workers,
-        device=device,
-        memory=memory,
-    )
+    options = Options.checked(**locals())
     loaded = _load_plugins(plugins)
     chosen = _architecture(architecture)
     if sampler is not None:
@@ -112,6 +94,76 @@ def train(
     dataset = load_dataset(data, **data_options)
     with _listener(quiet) as listener:
         return TrainCommand(chosen, dataset, options, loaded, listener, started).execute(_destination(out))
+
+
+def compare(
+    data: object = None,
+    *,
+    searchers: str | Iterable[SearcherLike] = BUILT_IN,
+    space: str | Path | Space = "default",
+    budget: str | float = "60s",
+    seeds: int = 3,
+    finals: int = 0,
+    plugins: Files = (),
+    **options: Any,
+) -> Comparison:
+    """Run each of `searchers` from `seeds` seeds, for `budget` on one core each time, and plot their progress.
+
+    Hand-designed models such as `gcn` and `gat-jk` may stand among the searchers. With `finals`, each winner is
+    then trained that many times. The other options are those of `search`.
+    """
+    loaded = _load_plugins(plugins)
+    entries = compared(searchers, load_space(space))
+    if seeds == 0:
+        raise SaneError("With --seeds 0 there is nothing to compare.\nGive 1 or more.")
+    return _contest(Contest(entries, seeds, finals), data, loaded, budget=budget, **options)
+
+
+def ablate(
+    ablation: str,
+    data: object = None,
+    *,
+    space: str | Path | Space = "paper",
+    budget: str | float = "30s",
+    seeds: int = 3,
+    repeats: int = 1,
+    plugins: Files = (),
+    **options: Any,
+) -> Comparison:
+    """One of the SANE paper's ablations: `epsilon`, `depth`, `space` or `mlp`.
+
+    Each setting is searched `repeats` times, and each winner trained `seeds` times. The rest is as in `compare`.
+    """
+    loaded = _load_plugins(plugins)
+    contest = Contest(ablated(ablation, load_space(space)), repeats, seeds, ablation)
+    return _contest(contest, data, loaded, budget=budget, **options)
+
+
+def _contest(
+    contest: Contest,
+    data: object,
+    plugins: dict[str, str],
+    *,
+    budget: str | float,
+    trials: int | None = None,
+    max_parameters: str | int | None = None,
+    max_inference_time: str | float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    ray: str | None = None,
+    device: str = "auto",
+    memory: str | float | None = None,
+    out: str | Path | Destination | None = None,
+    quiet: bool = False,
+    **data_options: Any,
+) -> Comparison:
+    started = time.perf_counter()
+    options = Options.checked(**locals(), repeats=contest.repeats, finals=contest.finals)
+    if options.budget is None:
+        raise SaneError("Searchers are compared over equal times.\nGive a --budget, such as 60s.")
+    dataset = load_dataset(data, **data_options)
+    with _listener(quiet) as listener:
+        return CompareCommand(contest, dataset, options, plugins, listener, started).execute(_destination(out))
 
 
 def load(folder: str | Path, *, device: str = "auto", plugins: Files = ()) -> Run:
@@ -129,13 +181,6 @@ def build(architecture: ArchitectureLike, in_channels: int, out_channels: int, *
 
 def _architecture(given: ArchitectureLike) -> Architecture:
     return Architecture.load(given) if isinstance(given, str | Path) else Architecture.from_dict(given)
-
-
-def _searcher(given: object) -> Choice:
-    try:
-        return TypeAdapter(Annotated[Choice, registered_in(SEARCHERS)]).validate_python(given)
-    except ValidationError as error:
-        raise SaneError(explain(error, ())) from None
 
 
 def _load_plugins(files: Files) -> dict[str, str]:

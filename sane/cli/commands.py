@@ -2,15 +2,24 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import sane
-from sane.cli.data_options import DataOptions, GraphOptions, with_options
-
-if TYPE_CHECKING:
-    from sane.commands.command import Destination
+from sane.cli.data_options import DataOptions, GraphOptions
+from sane.cli.shared_options import (
+    Device,
+    Json,
+    Plugins,
+    Quiet,
+    Refit,
+    RunOptions,
+    SearchOptions,
+    count,
+    option,
+    with_groups,
+)
 
 app = typer.Typer(
     help="Find the best graph neural network for your graph.",
@@ -21,24 +30,7 @@ app = typer.Typer(
 )
 
 
-def _option(text: str, *flags: str, metavar: str | None = None) -> Any:
-    return typer.Option(*flags, help=text, metavar=metavar, show_default=False)
-
-
-def _count(text: str) -> Any:
-    return _option(text, metavar="N")
-
-
 RunFolder = Annotated[Path, typer.Argument(help="The folder of a search or training.", show_default=False)]
-Seed = Annotated[int, _count("Seeds the search and the weights, not the split. Default: 0.")]
-Refit = Annotated[bool, _option("After scoring, train the saved models on all known labels.", "--refit")]
-Workers = Annotated[int | None, _count("Trainings at a time. Default: one a core.")]
-Device = Annotated[str, _option("auto, cpu or cuda.", metavar="NAME")]
-Memory = Annotated[str | None, _option("Plan for this much, such as 8GB.", metavar="SIZE")]
-Plugins = Annotated[list[Path] | None, _option("A Python file that registers choices.", "--plugin", metavar="FILE")]
-Out = Annotated[Path | None, _option("The run folder. Default: one under runs/.", metavar="DIR")]
-Json = Annotated[bool, _option("Print the result alone, as JSON.", "--json")]
-Quiet = Annotated[bool, _option("Show no progress.", "--quiet", "-q")]
 
 
 def _print_version(asked: bool) -> None:
@@ -54,33 +46,20 @@ def _root(
     pass
 
 
-def _destination(out: Path | None) -> "Destination":
-    from sane.commands.command import Destination
-
-    return Destination(out, parent=Path("runs"))
-
-
 @app.command()
-@with_options(DataOptions)
+@with_groups(shared=SearchOptions, data=DataOptions)
 def search(
     data: DataOptions,
-    space: Annotated[str, _option("A built-in space or a TOML file. Default: default.", metavar="NAME")] = "default",
-    searcher: Annotated[str, _option("sane (the default) or darts.", metavar="NAME")] = "sane",
-    budget: Annotated[str | None, _option("Use this much time in all, such as 5m.", metavar="TIME")] = None,
-    trials: Annotated[int | None, _count("Train this many candidates.")] = None,
-    epochs: Annotated[int | None, _count("Epochs of the supernet.")] = None,
-    seeds: Annotated[int | None, _count("Final trainings. 0 stops at the architecture.")] = None,
-    order: Annotated[int | None, _option("darts: first or second order.", metavar="1|2")] = None,
-    epsilon: Annotated[float | None, _option("darts: how often a slot runs one random candidate.", metavar="P")] = None,
-    seed: Seed = 0,
+    shared: SearchOptions,
+    space: Annotated[str, option("A built-in space or a TOML file. Default: default.", metavar="NAME")] = "default",
+    searcher: Annotated[str, option("sane (the default), or one from `sane list searchers`.", metavar="NAME")] = "sane",
+    budget: Annotated[str | None, option("Use this much time in all, such as 5m.", metavar="TIME")] = None,
+    epochs: Annotated[int | None, count("Epochs of the supernet.")] = None,
+    seeds: Annotated[int | None, count("Final trainings. 0 stops at the architecture.")] = None,
+    order: Annotated[int | None, option("darts: first or second order.", metavar="1|2")] = None,
+    epsilon: Annotated[float | None, option("darts: how often a slot runs one random candidate.", metavar="P")] = None,
     refit: Refit = False,
-    workers: Workers = None,
-    device: Device = "auto",
-    memory: Memory = None,
-    plugins: Plugins = None,
-    out: Out = None,
     as_json: Json = False,
-    quiet: Quiet = False,
 ) -> None:
     """Search for an architecture, train the winner, and report it beside the baselines."""
     started = time.perf_counter()
@@ -89,75 +68,89 @@ def search(
     tuning = {name: value for name, value in (("order", order), ("epsilon", epsilon)) if value is not None}
     run = sane.search(
         **data.arguments(),
+        **shared.arguments(),
         space=space,
         searcher={"name": searcher, **tuning},
         budget=budget,
-        trials=trials,
         epochs=epochs,
         seeds=seeds,
-        seed=seed,
         refit=refit,
-        workers=workers,
-        device=device,
-        memory=memory,
-        plugins=plugins or (),
-        out=_destination(out),
-        quiet=quiet,
         started=started,
     )
     show_run(run, as_json)
 
 
 @app.command()
-@with_options(DataOptions)
+@with_groups(shared=RunOptions, data=DataOptions)
 def train(
     architecture: Annotated[Path, typer.Argument(help="An architecture's JSON file.", show_default=False)],
     data: DataOptions,
-    sampler: Annotated[str | None, _option("Default: the architecture's.", metavar="NAME")] = None,
-    epochs: Annotated[int | None, _count("The most epochs. Default: 2000.")] = None,
+    shared: RunOptions,
+    sampler: Annotated[str | None, option("Default: the architecture's.", metavar="NAME")] = None,
+    epochs: Annotated[int | None, count("The most epochs. Default: 2000.")] = None,
     patience: Annotated[
-        int | None, _count("Epochs to wait for a better one; 0 never stops. Default: 100 or more.")
+        int | None, count("Epochs to wait for a better one; 0 never stops. Default: 100 or more.")
     ] = None,
-    seeds: Annotated[int | None, _count("Trainings, whose predictions are averaged. Default: 1.")] = None,
-    seed: Seed = 0,
+    seeds: Annotated[int | None, count("Trainings, whose predictions are averaged. Default: 1.")] = None,
     refit: Refit = False,
-    workers: Workers = None,
-    device: Device = "auto",
-    memory: Memory = None,
-    plugins: Plugins = None,
-    out: Out = None,
     as_json: Json = False,
-    quiet: Quiet = False,
 ) -> None:
     """Train one architecture, on the graph it was found on or another."""
     from sane.cli.output import show_run
 
-    run = sane.train(
-        architecture,
-        **data.arguments(),
-        sampler=sampler,
-        epochs=epochs,
-        patience=patience,
-        seeds=seeds,
-        seed=seed,
-        refit=refit,
-        workers=workers,
-        device=device,
-        memory=memory,
-        plugins=plugins or (),
-        out=_destination(out),
-        quiet=quiet,
-    )
-    show_run(run, as_json)
+    own: dict[str, Any] = {"sampler": sampler, "epochs": epochs, "patience": patience, "seeds": seeds, "refit": refit}
+    show_run(sane.train(architecture, **data.arguments(), **shared.arguments(), **own), as_json)
 
 
 @app.command()
-@with_options(GraphOptions)
+@with_groups(shared=SearchOptions, data=DataOptions)
+def compare(
+    data: DataOptions,
+    shared: SearchOptions,
+    searchers: Annotated[
+        str | None,
+        option("Searchers, or hand-designed models such as gcn and gat-jk. Default: all searchers.", metavar="A,B"),
+    ] = None,
+    space: Annotated[str, option("A built-in space or a TOML file. Default: default.", metavar="NAME")] = "default",
+    budget: Annotated[str, option("For each search, on one core. Default: 60s.", metavar="TIME")] = "60s",
+    seeds: Annotated[int, count("Searches by each searcher. Default: 3.")] = 3,
+    finals: Annotated[int, count("Trainings of each winner, after its time is up. Default: 0.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Plot each searcher's best model so far against time."""
+    from sane.cli.output import show_comparison
+
+    own: dict[str, Any] = {"space": space, "budget": budget, "seeds": seeds, "finals": finals}
+    own |= {} if searchers is None else {"searchers": searchers}
+    show_comparison(sane.compare(**data.arguments(), **shared.arguments(), **own), as_json)
+
+
+@app.command()
+@with_groups(shared=SearchOptions, data=DataOptions)
+def ablate(
+    ablation: Annotated[str, typer.Argument(help="epsilon, depth, space or mlp.", show_default=False)],
+    data: DataOptions,
+    shared: SearchOptions,
+    space: Annotated[str, option("A built-in space or a TOML file. Default: paper.", metavar="NAME")] = "paper",
+    budget: Annotated[str, option("For each search, on one core. Default: 30s.", metavar="TIME")] = "30s",
+    seeds: Annotated[int, count("Trainings of each winner, after its time is up. Default: 3.")] = 3,
+    repeats: Annotated[int, count("Searches with each setting. Default: 1.")] = 1,
+    as_json: Json = False,
+) -> None:
+    """Run one of the SANE paper's ablations."""
+    from sane.cli.output import show_comparison
+
+    own: dict[str, Any] = {"space": space, "budget": budget, "seeds": seeds, "repeats": repeats}
+    show_comparison(sane.ablate(ablation, **data.arguments(), **shared.arguments(), **own), as_json)
+
+
+@app.command()
+@with_groups(data=GraphOptions)
 def predict(
     run: RunFolder,
     data: GraphOptions,
-    out: Annotated[Path, _option("A .csv, .tsv or .parquet file to write.", metavar="FILE")],
-    embeddings: Annotated[bool, _option("Write each node's embedding instead.", "--embeddings")] = False,
+    out: Annotated[Path, option("A .csv, .tsv or .parquet file to write.", metavar="FILE")],
+    embeddings: Annotated[bool, option("Write each node's embedding instead.", "--embeddings")] = False,
     device: Device = "auto",
     plugins: Plugins = None,
     as_json: Json = False,
@@ -179,9 +172,9 @@ def predict(
 def export(
     run: RunFolder,
     format: Annotated[
-        str, _option("json (the default), or pyg: Python for torch and PyG alone.", metavar="NAME")
+        str, option("json (the default), or pyg: Python for torch and PyG alone.", metavar="NAME")
     ] = "json",
-    out: Annotated[Path | None, _option("Default: standard output.", metavar="FILE")] = None,
+    out: Annotated[Path | None, option("Default: standard output.", metavar="FILE")] = None,
     plugins: Plugins = None,
 ) -> None:
     """Write a run's architecture as JSON, or as a model that runs without sane."""

@@ -1,9 +1,6 @@
 """The options that name a graph, which several commands share."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -70,22 +67,3 @@ class DataOptions(GraphOptions):
         from sane.data.tables import from_tables
 
         return {"data": from_tables(target=given.pop("target", ()), **given)}
-
-
-def with_options(group: type[GraphOptions]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Offer the group's fields as options of a command, which receives them together as `data`."""
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        shared = inspect.signature(group).parameters
-        own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "data"]
-        parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *shared.values())]
-
-        @wraps(command)
-        def gathered(**given: Any) -> None:
-            command(data=group(**{name: given.pop(name) for name in shared}), **given)
-
-        gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return gathered
-
-    return decorate

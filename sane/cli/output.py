@@ -3,32 +3,48 @@
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from sane.errors import SaneError
-from sane.report.terminal import drawing, scores
+from sane.report.terminal import drawing, scores, standings
 from sane.report.verdict import verdicts
 from sane.report.wording import format_duration
+from sane.runs.comparison import Comparison
 from sane.runs.folder import CONTENTS
 from sane.runs.run import Run
 
 
 def show_run(run: Run, as_json: bool) -> None:
+    def parts() -> list[RenderableType]:
+        answers = verdicts(run.result, run.architecture)
+        lines = [Text.assemble((f"{each.question} {each.answer}. ", "bold"), each.reason) for each in answers]
+        return ["", drawing(run.architecture), "", scores(run.result), "", *lines]
+
+    _show(run, as_json, parts, ("report.html", "architecture.json", "predictions.csv"))
+
+
+def show_comparison(comparison: Comparison, as_json: bool) -> None:
+    files = ("report.html", "efficiency.png", "scores.png", "curves.csv", "summary.csv")
+    _show(comparison, as_json, lambda: ["", standings(comparison.result), ""], files)
+
+
+def _show(
+    done: Run | Comparison, as_json: bool, parts: Callable[[], list[RenderableType]], files: Iterable[str]
+) -> None:
     if as_json:
-        print(json.dumps(run.result | {"folder": str(run.folder)}, indent=2))
+        print(json.dumps(done.result | {"folder": str(done.folder)}, indent=2))
         return
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 100)
-    console.print("", drawing(run.architecture), "", scores(run.result), "")
-    for verdict in verdicts(run.result, run.architecture):
-        console.print(Text.assemble((f"{verdict.question} {verdict.answer}. ", "bold"), verdict.reason))
-    folder = run.folder.relative_to(Path.cwd()) if run.folder.is_relative_to(Path.cwd()) else run.folder
-    shown = [name for name in ("report.html", "architecture.json", "predictions.csv") if (run.folder / name).exists()]
-    ending = f"Done in {format_duration(run.result['seconds'])}. In {folder}{os.sep}: {', '.join(shown)}"
-    console.print(Text(ending), soft_wrap=True)
+    console.print(Group(*parts()))
+    folder = done.folder.relative_to(Path.cwd()) if done.folder.is_relative_to(Path.cwd()) else done.folder
+    shown = ", ".join(name for name in files if (done.folder / name).exists())
+    console.print(
+        Text(f"Done in {format_duration(done.result['seconds'])}. In {folder}{os.sep}: {shown}"), soft_wrap=True
+    )
 
 
 def show_written(path: Path, rows: int, as_json: bool, quiet: bool) -> None:

@@ -1,4 +1,4 @@
-"""What `search` and `train` share: claiming the run folder, and filling it."""
+"""What every command shares: claiming its folder, and resuming from the journal there."""
 
 import hashlib
 import json
@@ -6,32 +6,25 @@ import re
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import sane
 from sane.commands.options import Options
 from sane.commands.resources import Resources
-from sane.data.dataset import Dataset, Problem, joined_labels
-from sane.report.findings import Findings
-from sane.runs.folder import FORMAT, claimed, fingerprint, is_finished
-from sane.runs.members import save_members
-from sane.runs.run import Run, averaged
-from sane.runs.scoring import decision_rule, scores
-from sane.runs.stored_graph import save_graph
-from sane.runs.tables import prediction_table, trial_table, write_table
+from sane.data.dataset import Dataset
+from sane.runs.folder import claimed, fingerprint, is_finished
 from sane.searchers.cost import CostModel
-from sane.searchers.finals import Ensemble, Predictions, refitted
-from sane.searchers.lab import Lab
 from sane.searchers.listener import Listener
-from sane.searchers.records import SlotHistory, Trial
+from sane.searchers.search import narrowed
 from sane.searchers.trainer import Trainer
-from sane.space.architecture import Architecture
-from sane.storage.atomic import write_json, write_text
+from sane.space.space import Space
 from sane.storage.journal import Journal
 from sane.tasks.node import task_for
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -42,16 +35,7 @@ class Destination:
     parent: Path | None = None
 
 
-@dataclass
-class Product:
-    architecture: Architecture
-    ensembles: dict[str, Ensemble] = field(default_factory=dict)  # by the folder that each is saved in
-    baselines: dict[str, Predictions] = field(default_factory=dict)
-    trials: list[Trial] = field(default_factory=list)
-    slots: list[SlotHistory] = field(default_factory=list)
-
-
-class Command(ABC):
+class Command(ABC, Generic[Result]):
     def __init__(
         self, dataset: Dataset, options: Options, plugins: Mapping[str, str], listener: Listener, started: float
     ) -> None:
@@ -66,20 +50,18 @@ class Command(ABC):
         """What, beside the data and the options, sets this command apart: plain JSON values."""
 
     @abstractmethod
-    def headings(self) -> dict[str, str | None]:
-        """result.json's `searcher` and `space`."""
+    def fill(self, folder: Path, manifest: dict[str, Any], journal: Journal) -> None:
+        """Do the work, and write result.json last."""
 
     @abstractmethod
-    def open_lab(self, journal: Journal) -> Lab: ...
-
-    @abstractmethod
-    def produce(self, lab: Lab) -> Product: ...
+    def open_result(self, folder: Path, temporary: object) -> Result:
+        """`temporary` is whatever would delete the folder."""
 
     @abstractmethod
     def check(self) -> None:
         """Raise for whatever cannot work, before the folder is touched."""
 
-    def execute(self, destination: Destination) -> Run:
+    def execute(self, destination: Destination) -> Result:
         given = {"data": fingerprint(self.dataset), "plugins": self._plugins}
         command = self.identity() | given | self.options.identity()
         folder, temporary = destination.folder, None
@@ -93,7 +75,7 @@ class Command(ABC):
             self.listener.note(f"This command has already finished in {folder}.")
         else:
             self._fill(folder, {"command": command, "plugins": list(self._plugins), **self._understood()})
-        return Run(folder, self.options.device, temporary)
+        return self.open_result(folder, temporary)
 
     def _understood(self) -> dict[str, Any]:
         dataset, graph = self.dataset, self.dataset.problem.graph
@@ -116,72 +98,19 @@ class Command(ABC):
             journal = Journal(folder / "journal.jsonl")
             if journal.entries:
                 self.listener.note(f"Resuming the unfinished run in {folder}.")
-            save_graph(folder / "graph.safetensors", self.dataset.problem.graph, self.dataset.ids)
-            lab = self.open_lab(journal)
-            with lab.workers:
-                product = self.produce(lab)
-                self._write(folder, manifest, product, lab)
+            self.fill(folder, manifest, journal)
 
-    def _write(self, folder: Path, manifest: dict[str, Any], product: Product, lab: Lab) -> None:
-        from sane.report.page import render_page
+    def least_memory(self, space: Space) -> float:
+        """Bytes that a small network of the space needs."""
+        smallest, _ = narrowed(space, self.trainer).closest({"depth": 2, "width": 32, "heads": 1})
+        return self.costs.of(smallest).memory
 
-        dataset, winner = self.dataset, product.ensembles.get("members")
-        scored: dict[str, Any] = {"validation": None, "test": None, "baselines": {}}
-        answers = None
-        if winner is not None:
-            scored, answers = scores(self.task, dataset, winner.predictions, product.baselines)
-        saved = {name: self._write_ensemble(folder, name, each, lab) for name, each in product.ensembles.items()}
-        product.architecture.save(folder / "architecture.json")
-        if product.trials:
-            write_table(trial_table(product.trials, product.architecture), folder / "trials.csv")
-        numbers, late = self.trainer.pipeline.widths(product.architecture.scaling, product.architecture.inputs)
-        channels = [numbers + dataset.problem.graph.features.indicators.shape[1], late]
-        write_json(folder / "run.json", {"format": FORMAT, **manifest, "channels": channels, "ensembles": saved})
-        result = {
-            "dataset": dataset.name,
+    def provenance(self) -> dict[str, Any]:
+        """The part of result.json that every command has."""
+        return {
+            "dataset": self.dataset.name,
             "metric": self.task.metric,
-            **scored,
-            **self.headings(),
-            "trials": len(product.trials),
-            "seconds": lab.elapsed(),
             "seed": self.options.seed,
-            "split": dataset.split,
-            "refit": self.options.refit,
+            "split": self.dataset.split,
             "versions": {"sane": sane.__version__} | {name: version(name) for name in ("torch", "numpy", "numba")},
         }
-        curves = [course.curve for course in winner.courses] if winner else []
-        findings = Findings(
-            dataset.summary,
-            dataset.problem.target,
-            product.architecture,
-            result,
-            product.trials,
-            product.slots,
-            curves,
-            answers,
-        )
-        write_text(folder / "report.html", render_page(findings))
-        write_json(folder / "result.json", result | {"seconds": round(lab.elapsed(), 2)})
-
-    def _write_ensemble(self, folder: Path, name: str, ensemble: Ensemble, lab: Lab) -> dict[str, Any]:
-        dataset, members = self.dataset, ensemble.members
-        rule = decision_rule(self.task, dataset, ensemble.predictions)
-        if self.options.refit:
-            self.listener.stage("Refitting on all known labels")
-            trainer = Trainer(_with_all_labels(dataset), self.task, self.resources.device)
-            members = refitted(lab, trainer, ensemble, self.options.seed)
-        save_members(folder / name, members)
-        if name == "members":
-            predictions = averaged(rule, members, dataset.problem.graph)
-            table = prediction_table(predictions, rule, dataset.problem.target, dataset.ids, dataset.id_column)
-            write_table(table, folder / "predictions.csv")
-        return {"size": len(members), "task": rule.to_dict()}
-
-
-def _with_all_labels(dataset: Dataset) -> Problem:
-    """A class that only the test split has stays out, as the networks have no output for it."""
-    problem = dataset.problem
-    known = joined_labels(*(part for part in (problem.train, problem.validation, dataset.test) if part is not None))
-    if problem.target.kind == "classification":
-        known = known.take(known.values >= 0)
-    return replace(problem, train=known, inductive=False)

@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from sane.commands.command import Command, Product
+from sane.commands.run_command import Product, RunCommand
 from sane.data.wording import counted
-from sane.errors import SaneError
 from sane.features.member import is_portable
 from sane.features.pipeline import is_transductive
-from sane.report.wording import format_duration, format_size
+from sane.report.wording import format_duration
 from sane.searchers.allowance import Budget, Plan
 from sane.searchers.baselines import fit_baselines
+from sane.searchers.checkpoints import Checkpoints
 from sane.searchers.finals import Ensemble, Predictions, ensemble_of, trained
 from sane.searchers.lab import Lab
+from sane.searchers.running import run_searcher
 from sane.searchers.search import USEFUL_EPOCHS, Search, narrowed, plain_epoch
 from sane.searchers.standards import baseline_settings
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
-from sane.space.registry import SEARCHERS
 from sane.space.space import Space
 from sane.storage.journal import Journal
 
@@ -36,14 +36,13 @@ class Strategy:
     searcher: Choice
 
 
-class SearchCommand(Command):
+class SearchCommand(RunCommand):
     def __init__(self, strategy: Strategy, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.space, self.searcher = strategy.space, strategy.searcher
 
     def identity(self) -> dict[str, Any]:
-        space = {key: repr(domain) for key, domain in self.space.domains.items()} | {"inputs": repr(self.space.inputs)}
-        return {"name": "search", "searcher": str(self.searcher), "space": space}
+        return {"name": "search", "searcher": str(self.searcher), "space": self.space.identity()}
 
     def headings(self) -> dict[str, str | None]:
         return {"searcher": str(self.searcher), "space": self.space.name}
@@ -54,18 +53,11 @@ class SearchCommand(Command):
         epoch = max(plain_epoch(self.costs, self.trainer), self.costs.of(plainest).epoch)
         return epoch * USEFUL_EPOCHS / math.sqrt(self.trainer.steps_an_epoch)
 
-    def _least_memory(self) -> float:
-        smallest, _ = narrowed(self.space, self.trainer).closest({"depth": 2, "width": 32, "heads": 1})
-        return self.costs.of(smallest).memory
-
     def check(self) -> None:
-        if (lacking := self._least_memory() - self.resources.training_memory()) > 0:
-            raise SaneError(
-                f"Even a small network needs {format_size(lacking)} more memory than is allowed.\nRaise --memory."
-            )
+        self.resources.check_room(self.least_memory(self.space), "Even a small network")
 
-    def open_lab(self, journal: Journal) -> Lab:
-        workers = self.resources.open_workers(_MOST_WORKERS, self._least_memory())
+    def open_lab(self, journal: Journal, checkpoints: Checkpoints) -> Lab:
+        workers = self.resources.open_workers(_MOST_WORKERS, self.least_memory(self.space))
         earlier = max(
             (entry.get("seconds", 0) for entry in journal.entries.values() if isinstance(entry, dict)),
             default=0,
@@ -74,11 +66,13 @@ class SearchCommand(Command):
             yardstick = self._plain_cost()
             allowance = Plan(max(min(_PLAN_SECONDS, _MOST_TRAININGS * yardstick), _PLAN_TRAININGS * yardstick))
         else:
-            # The final trainings are not journalled, so a resumed command keeps time for them.
-            deadline = self.started + max(budget - earlier, budget / 2) - self._closing_seconds(budget)
+            # However late it was killed, a resumed command needs time to start, and to finish its models.
+            deadline = self.started + max(budget - earlier, budget / 4) - self._closing_seconds(budget)
             seconds = journal.recall("seconds", lambda: max(deadline - time.perf_counter(), 0.1))
             allowance = Budget(seconds, deadline, workers.count, journal)
-        return Lab(self.trainer, self.costs, workers, allowance, journal, self.listener, self.started - earlier)
+        return Lab(
+            self.trainer, self.costs, workers, allowance, journal, self.listener, self.started - earlier, checkpoints
+        )
 
     def _closing_seconds(self, budget: float) -> float:
         """For predicting, scoring and writing, and for the process to end."""
@@ -96,7 +90,7 @@ class SearchCommand(Command):
         )
         workers, trainings = counted(lab.workers.count, "worker"), counted(seeds, "final training")
         self.listener.note(f"Plan: {limit} on {workers}, ending in {trainings}.")
-        memory = self.resources.training_memory(lab.workers.process_count) / lab.workers.count
+        memory = self.resources.memory_each(lab.workers)
         finals = seeds * (2 if options.refit else 1)
         search = Search(
             narrowed(self.space, self.trainer),
@@ -106,13 +100,14 @@ class SearchCommand(Command):
             finals,
             options.trials,
             options.epochs,
+            options.ceilings,
         )
         baselines: dict[str, Predictions] = {}
         if seeds:
             search.chores.append(lambda: baselines.update(fit_baselines(search, seeds)))
         # Loaded now, so that the time it takes is spent before the deadline is set against the rest.
         search.chores.append(lambda: import_module("sane.report.plots"))
-        winner = self.searcher.make(SEARCHERS, search).architecture
+        winner = run_searcher(self.searcher, search).architecture
         search.meanwhile()
         product = Product(winner, {}, baselines, search.trials, search.slots)
         if seeds:

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from sane.commands.command import Command, Product
+from sane.commands.run_command import Product, RunCommand
 from sane.errors import SaneError
-from sane.report.wording import format_size
 from sane.searchers.allowance import Plan
 from sane.searchers.bench import Job
+from sane.searchers.checkpoints import Checkpoints
 from sane.searchers.finals import ensemble_of, trained
 from sane.searchers.lab import Lab
 from sane.space.architecture import Architecture
@@ -18,7 +18,7 @@ EPOCHS = 2000
 PATIENCE = Patience(100, share=0.3)
 
 
-class TrainCommand(Command):
+class TrainCommand(RunCommand):
     def __init__(self, architecture: Architecture, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.architecture, options = architecture, self.options
@@ -35,17 +35,15 @@ class TrainCommand(Command):
     def check(self) -> None:
         if not self._jobs:
             raise SaneError("With --seeds 0 there is nothing to train.\nGive 1 or more.")
-        if (lacking := self.costs.of(self.architecture).memory - self.resources.training_memory()) > 0:
-            raise SaneError(
-                f"This network needs about {format_size(lacking)} more memory than is allowed.\n"
-                "Raise --memory, or lower its width or depth."
-            )
+        self.resources.check_room(
+            self.costs.of(self.architecture).memory, "This network", ", or lower its width or depth"
+        )
 
-    def open_lab(self, journal: Journal) -> Lab:
+    def open_lab(self, journal: Journal, checkpoints: Checkpoints) -> Lab:
         cost = self.costs.of(self.architecture)
         plan = Plan(cost.epoch * sum(job.epochs for job in self._jobs))
         workers = self.resources.open_workers(len(self._jobs), cost.memory)
-        return Lab(self.trainer, self.costs, workers, plan, journal, self.listener, self.started)
+        return Lab(self.trainer, self.costs, workers, plan, journal, self.listener, self.started, checkpoints)
 
     def produce(self, lab: Lab) -> Product:
         self.listener.stage("Training")

@@ -9,11 +9,12 @@ from sane.data.wording import counted
 from sane.report import mistakes, plots, verdict, wording
 from sane.report.diagram import diagram_of
 from sane.report.findings import Findings
+from sane.report.standings import against_leader
 from sane.searchers.records import Trial
 
 
-def render_page(findings: Findings) -> str:
-    result, metric = findings.result, findings.result["metric"]
+def render(page: str, result: dict[str, Any], **values: Any) -> str:
+    metric = result["metric"]
     environment = Environment(
         loader=PackageLoader("sane.report", ""),
         autoescape=True,
@@ -29,11 +30,18 @@ def render_page(findings: Findings) -> str:
         spread=partial(wording.format_spread, metric=metric),
         percent=partial(wording.format_score, metric="accuracy"),
         thousands="{:,}".format,
+        against_leader=partial(against_leader, metric=metric),
     )
+    return environment.get_template(f"{page}.html.jinja").render(result=result, **values)
+
+
+def render_page(findings: Findings) -> str:
+    result, metric = findings.result, findings.result["metric"]
     contenders = verdict.contenders(result)
-    return environment.get_template("page.html.jinja").render(
+    return render(
+        "page",
+        result,
         findings=findings,
-        result=result,
         metric_name=wording.metric_name(metric),
         lower_is_better=wording.is_error(metric),
         split=verdict.headline_split(result),
@@ -45,6 +53,7 @@ def render_page(findings: Findings) -> str:
         slot_charts=plots.slot_charts(findings.slots),
         learning_charts=plots.learning_charts(findings.curves, metric),
         trial_chart=plots.trial_chart(findings.trials, metric),
+        front_charts=plots.front_charts(findings.trials, metric),
         ranked=_ranked(findings),
         failed=[trial for trial in findings.trials if trial.outcome.error],
         mistakes=_mistakes(findings),

@@ -10,13 +10,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import cycle
+from typing import Any
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, SymmetricalLogLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator, SymmetricalLogLocator
 
 from sane.report.findings import Answers
 from sane.report.wording import is_error, metric_name
@@ -26,7 +27,7 @@ from sane.training.loop import Epoch
 # Each is legible on both a light and a dark page.
 COLOURS = ("#3b82f6", "#f08c1a", "#16a870", "#e5484d", "#9b6df2", "#14a8c4")
 _INK, _FAINT = "#010203", "#8b93a1"  # the first stands for the page's text colour
-_STYLE = {
+STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "report",
     "font.size": 9,
@@ -62,9 +63,9 @@ class Chart:
 
 
 @contextmanager
-def _drawing(chart: Chart, x_label: str, size: tuple[float, float] = _LARGE) -> Iterator[Axes]:
+def drawing(chart: Chart, x_label: str, size: tuple[float, float] = _LARGE) -> Iterator[Axes]:
     """Axes whose picture goes into `chart`. Margins are fixed, as a layout engine would draw it twice."""
-    with matplotlib.style.context(["default", _STYLE]):
+    with matplotlib.style.context(["default", STYLE]):
         width, height = size
         figure = Figure(size)
         axes = figure.add_axes((0.56 / width, 0.42 / height, 1 - 0.72 / width, 1 - 0.58 / height))
@@ -85,7 +86,7 @@ def _percent(share: float, position: float) -> str:
     return f"{round(100 * share, 4) + 0:g}%"
 
 
-def _show_scores(axis: Axis, metric: str) -> None:
+def show_scores(axis: Axis, metric: str) -> None:
     if not is_error(metric):
         axis.set_major_formatter(_percent)
 
@@ -101,12 +102,12 @@ def learning_charts(curves: list[list[Epoch]], metric: str) -> list[Chart]:
         return []
     charts = {"loss": Chart("Training loss"), "validation": Chart(f"Validation {metric_name(metric)}")}
     for quantity, chart in charts.items():
-        with _drawing(chart, "epoch") as axes:
+        with drawing(chart, "epoch") as axes:
             for curve, colour in zip(curves, cycle(COLOURS)):
                 values = [getattr(epoch, quantity) for epoch in curve]
                 _line(axes, [epoch.number for epoch in curve], values, colour, alpha=0.85)
             if quantity == "validation":
-                _show_scores(axes.yaxis, metric)
+                show_scores(axes.yaxis, metric)
     return list(charts.values())
 
 
@@ -128,7 +129,7 @@ def slot_charts(slots: list[SlotHistory]) -> list[Chart]:
 
 def _weight_chart(title: str, names: list[str], epochs: list[int], weights: np.ndarray) -> Chart:
     chart, order = Chart(title), np.argsort(-weights[:, -1], kind="stable")
-    with _drawing(chart, "epoch", _SMALL) as axes:
+    with drawing(chart, "epoch", _SMALL) as axes:
         for index in order[_LEADERS:]:
             _line(axes, epochs, weights[index], _FAINT, alpha=0.35)
         for index, colour in zip(order[:_LEADERS], COLOURS, strict=False):
@@ -144,22 +145,58 @@ def trial_chart(trials: list[Trial], metric: str) -> Chart | None:
         return None
     chart, sign = Chart(f"Validation {metric_name(metric)} of each trial"), -1 if is_error(metric) else 1
     seconds, origins = np.array([t.seconds for t in scored]), np.array([t.origin for t in scored])
-    goodness = sign * np.array([trial.outcome.validation for trial in scored], dtype=float)
-    # One hopeless trial would otherwise squeeze all the others into a line.
-    low = np.quantile(goodness, 0.25, method="higher")
-    floor = low - 3 * (goodness.max() - low) if goodness.max() > low else -np.inf
-    if hopeless := np.count_nonzero(goodness < floor):
+    goodness, hopeless = _floored(sign * np.array([trial.outcome.validation for trial in scored], dtype=float))
+    if hopeless:
         chart.note = f"Far worse than the rest, and drawn at the edge: {hopeless}."
-    goodness = goodness.clip(floor)
-    with _drawing(chart, "seconds since the search began") as axes:
+    with drawing(chart, "seconds since the search began") as axes:
         for origin, colour in zip(dict.fromkeys(origins.tolist()), cycle(COLOURS)):
             chosen = origins == origin
             axes.plot(seconds[chosen], sign * goodness[chosen], "o", color=colour, ms=4, mew=0, alpha=0.75)
             chart.legend.append((colour, _ORIGINS.get(origin, origin)))
         axes.step(seconds, sign * np.maximum.accumulate(goodness), where="post", color=_INK, linewidth=1)
         chart.legend.append(("currentColor", "best so far"))
-        _show_scores(axes.yaxis, metric)
+        show_scores(axes.yaxis, metric)
     return chart
+
+
+def front_charts(trials: list[Trial], metric: str) -> list[Chart]:
+    """Score against each cost that was measured, with the trials that no cheaper one beats joined up."""
+    scored, sign = [t for t in trials if t.outcome.validation is not None], -1 if is_error(metric) else 1
+    if not scored:
+        return []
+    goodness = sign * np.array([trial.outcome.validation for trial in scored], dtype=float)
+    heights = sign * _floored(goodness)[0]
+    costs: dict[str, list[Any]] = {"parameters": [trial.outcome.parameters for trial in scored]}
+    if any(trial.inference_seconds for trial in scored):
+        costs["seconds to predict every node"] = [trial.inference_seconds for trial in scored]
+    charts = []
+    for name, values in costs.items():
+        chart, cost = Chart(f"Validation {metric_name(metric)} against {name}"), np.array(values)
+        front = front_of(cost, goodness)
+        with drawing(chart, name) as axes:
+            axes.plot(cost, heights, "o", color=_FAINT, ms=4, mew=0, alpha=0.6)
+            axes.step(cost[front], heights[front], "o-", where="post", color=COLOURS[0], ms=5, mew=0)
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if cost.max() > 10 * cost.min() else (1, 2, 3, 5, 7)))
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            axes.xaxis.set_minor_locator(NullLocator())
+            show_scores(axes.yaxis, metric)
+        chart.legend.append((COLOURS[0], "the front: trials " + ", ".join(str(scored[each].number) for each in front)))
+        charts.append(chart)
+    return charts
+
+
+def front_of(cost: np.ndarray, goodness: np.ndarray) -> np.ndarray:
+    """The points that are better than every cheaper one, from the cheapest up."""
+    order = np.lexsort((-goodness, cost))
+    return order[np.diff(np.maximum.accumulate(goodness[order]), prepend=-np.inf) > 0]
+
+
+def _floored(goodness: np.ndarray) -> tuple[np.ndarray, int]:
+    """One hopeless trial would squeeze all the others into a line. Also counts those that were raised."""
+    low = np.quantile(goodness, 0.25, method="higher")
+    floor = low - 3 * (goodness.max() - low) if goodness.max() > low else -np.inf
+    return goodness.clip(floor), int(np.count_nonzero(goodness < floor))
 
 
 def residual_charts(answers: Answers) -> list[Chart]:
@@ -174,7 +211,7 @@ def residual_charts(answers: Answers) -> list[Chart]:
         (Chart("Residual: true less predicted", note=note), truth - predicted, 0 * span),
     ]
     for chart, values, perfect in panels:
-        with _drawing(chart, "predicted value") as axes:
+        with drawing(chart, "predicted value") as axes:
             if heavy:
                 _compress(axes, 10 ** np.floor(np.log10(typical)))
             axes.plot(predicted, values, "o", color=COLOURS[0], ms=3, mew=0, alpha=0.45)

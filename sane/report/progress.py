@@ -46,8 +46,11 @@ class Progress(Listener):
             self._best = line
             self._line(line)
 
-    def tick(self, share_done: float, training: Training) -> None:
+    def advance(self, share_done: float) -> None:
         self._share = share_done
+
+    def tick(self, share_done: float, training: Training) -> None:
+        self.advance(share_done)
         if training.course.curve:
             score = format_score(training.course.best.metric, training.task.metric)
             self._epoch = f"epoch {training.course.epoch}, validation {score}"

@@ -8,8 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from sane.report.diagram import Diagram, diagram_of
+from sane.report.standings import against_leader
 from sane.report.verdict import Contender, caveat, contenders, headline_split
-from sane.report.wording import format_score, format_spread, is_error, metric_name
+from sane.report.wording import format_duration, format_score, format_spread, is_error, metric_name
 from sane.space.architecture import Architecture
 
 _STANDING_STYLES = {"ahead": "green", "noise": "dim", "behind": "red"}
@@ -79,3 +80,23 @@ def _cells(row: Contender, metric: str, split: str) -> dict[str, Text]:
         "validation": Text(format_score(row.validation["ensemble"], metric) if split == "test" else "", "dim"),
         "winner's lead": Text(lead, _STANDING_STYLES.get(standing, "")),
     }
+
+
+def standings(result: dict[str, Any]) -> RenderableType:
+    """A comparison's summary."""
+    metric, rows = result["metric"], result["entries"]
+    splits = [split for split in ("validation", "test") if rows[0][split] is not None]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(Text(metric_name(metric)), overflow="fold")
+    for header in (*splits, "against the leader", "caught up after", "trials"):
+        table.add_column(header, justify="right")
+    for row in rows:
+        table.add_row(
+            Text(row["searcher"], "bold" if row["standing"] == "leader" else ""),
+            *(format_spread(row[split], row[f"{split}_std"], metric) for split in splits),
+            Text(against_leader(row, metric), _STANDING_STYLES.get(row["standing"], "")),
+            "" if row["seconds_to_match"] is None else format_duration(row["seconds_to_match"]),
+            f"{row['trials']:.0f}",
+        )
+    note = f"± is the standard deviation between models, and for a gap ({splits[-1]}) the standard error."
+    return Group(table, Text(note, "dim"))

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,19 +17,12 @@ from sane.runs.stored_graph import arrays_of
 from sane.storage.atomic import PARTIAL_PREFIX, write_json
 
 FORMAT = 1
-# Everything that a run writes. result.json comes last, and marks the run as finished.
-CONTENTS = (
-    *(
-        "run.json",
-        "journal.jsonl",
-        "graph.safetensors",
-        "architecture.json",
-        "trials.csv",
-        "members",
-        "portable",
-    ),
-    *("predictions.csv", "report.html", "result.json"),
-)
+SCRATCH = ".unfinished"  # checkpoints and the like, kept only until the command has finished
+# Everything that a command writes. result.json comes last, and marks it as finished.
+_ALWAYS = ("run.json", "journal.jsonl", "report.html", "result.json")
+CONTENTS = ("graph.safetensors", "architecture.json", "trials.csv", "members", "portable", "predictions.csv", *_ALWAYS)
+_PICTURES = ("efficiency.png", "efficiency.pdf", "scores.png", "scores.pdf")
+COMPARISON_CONTENTS = ("curves.csv", "summary.csv", *_PICTURES, *_ALWAYS)
 
 
 def fingerprint(dataset: Dataset) -> str:
@@ -67,20 +61,30 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def check_vacant(folder: Path) -> None:
+def check_vacant(folder: Path, names: Iterable[str] = CONTENTS) -> None:
     if folder.exists() and not folder.is_dir():
         raise SaneError(f"{folder} is a file, not a folder.\nChoose another --out.")
-    for name in CONTENTS:
+    for name in names:
         if (folder / name).exists():
             raise SaneError(f"{folder} already holds {name}, which would be overwritten.\nChoose another folder.")
 
 
+def copy_contents(source: Path, destination: str | Path, names: Iterable[str] = CONTENTS) -> Path:
+    folder = Path(destination).expanduser()
+    if folder.resolve() != source.resolve():
+        check_vacant(folder, names)
+        folder.mkdir(parents=True, exist_ok=True)
+        for part in (source / name for name in names if (source / name).exists()):
+            (shutil.copytree if part.is_dir() else shutil.copy2)(part, folder / part.name)
+    return folder
+
+
 def _check_claim(folder: Path, command: dict[str, Any]) -> None:
     if not (folder / "run.json").exists():
-        check_vacant(folder)
+        check_vacant(folder, COMPARISON_CONTENTS if command["name"] == "compare" else CONTENTS)
         return
     manifest = read_manifest(folder)
-    if manifest.get("failed"):
+    if manifest.get("failed") and (manifest["command"]["name"] == "compare") == (command["name"] == "compare"):
         return
     earlier = manifest["command"]
     if differing := [key for key in command | earlier if earlier.get(key) != command.get(key)]:
@@ -111,6 +115,7 @@ def claimed(folder: Path, manifest: dict[str, Any]) -> Iterator[None]:
             stray.unlink()
         if (folder / "run.json").exists() and read_manifest(folder)["command"] != manifest["command"]:
             (folder / "journal.jsonl").unlink(missing_ok=True)  # a failed command's
+            shutil.rmtree(folder / SCRATCH, ignore_errors=True)
         write_json(folder / "run.json", {"format": FORMAT, **manifest})
         try:
             yield
@@ -118,5 +123,6 @@ def claimed(folder: Path, manifest: dict[str, Any]) -> Iterator[None]:
             # The mend will be a different command, which may then have the folder.
             write_json(folder / "run.json", {"format": FORMAT, **manifest, "failed": True})
             raise
+        shutil.rmtree(folder / SCRATCH, ignore_errors=True)
     finally:
         lock.release()

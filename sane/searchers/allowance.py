@@ -11,6 +11,8 @@ from sane.storage.journal import Journal
 class Plan:
     """A fixed amount of counted work. No clock is read, so a seed reproduces the search."""
 
+    is_timed = False
+
     def __init__(self, total: float) -> None:
         self._total, self._spent = total, 0.0
 
@@ -37,6 +39,7 @@ class Plan:
 class Budget(Plan):
     """Whatever fits before a deadline, at the pace seen so far. Readings are journalled for an exact replay."""
 
+    is_timed = True
     _BUSY = 0.9  # workers idle a little while the last of a round finishes
 
     def __init__(self, seconds: float, deadline: float, workers: int, journal: Journal) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from sane.features.trees import boosted_trees
 from sane.searchers.bench import Bench
+from sane.searchers.ceilings import Ceilings
 from sane.searchers.finals import Predictions, ensemble_of, trained
 from sane.searchers.search import USEFUL_EPOCHS, Search, narrowed
 from sane.searchers.standards import baseline_settings
@@ -21,7 +22,7 @@ def fit_baselines(search: Search, seeds: int) -> dict[str, Predictions]:
     lab.listener.stage("Training the baselines")
     seconds = search.limits(_SHARES["trees"] * lab.allowance.total).batch * lab.workers.count
     trees = lab.workers.submit(lab.workers.delegate, _trees, search.seed, seconds)
-    standard = replace(search, space=narrowed(load_space("default"), lab.trainer), trials=[])
+    standard = replace(search, space=narrowed(load_space("default"), lab.trainer), trials=[], ceilings=Ceilings())
     networks = {name: _tuned_network(standard, name, seeds) for name in _AGGREGATORS}
     lab.allowance.charge(_TREES_COST)
     typical = np.array(lab.trainer.task.typical)

@@ -2,9 +2,11 @@
 
 import hashlib
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from sane.searchers.cost import VALIDATION_STRIDE
 from sane.searchers.trainer import Trainer
@@ -12,7 +14,11 @@ from sane.space import registry
 from sane.space.architecture import Architecture
 from sane.training.loop import Checkpoint, Patience, Training
 
-Identity = tuple[Architecture, int, int | None]  # jobs that share one are stages of one training
+Identity = tuple[Architecture, int, int | None, bool]  # jobs that share one are stages of one training
+
+
+def digest_of(architecture: Architecture) -> str:
+    return hashlib.sha256(architecture.model_dump_json().encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -25,15 +31,17 @@ class Job:
     patience: Patience | None
     stride: int = VALIDATION_STRIDE
     fold: int | None = None  # of `Problem.refolded`; None is the problem's own split
+    inherited: Mapping[str, np.ndarray] | None = field(default=None, compare=False)  # weights to start from
+    lasting: bool = field(default=False, compare=False)  # whether its checkpoint outlasts a kill
 
     @property
     def identity(self) -> Identity:
-        return self.architecture, self.seed, self.fold
+        return self.architecture, self.seed, self.fold, self.inherited is not None
 
     @property
     def key(self) -> str:
-        digest = hashlib.sha256(self.architecture.model_dump_json().encode()).hexdigest()[:16]
-        return f"{digest} seed {self.seed} fold {self.fold} epochs {self.epochs}"
+        start = "" if self.inherited is None else " inherited"
+        return f"{digest_of(self.architecture)} seed {self.seed} fold {self.fold} epochs {self.epochs}{start}"
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,8 @@ def train(bench: Bench, job: Job, earlier: Checkpoint | None, seconds: float) ->
     training = trainer.start(job.architecture, job.seed)
     if earlier is not None:
         training.resume(earlier)
+    elif job.inherited:
+        training.inherit(job.inherited)
     began = time.perf_counter()
     training.run(job.epochs, job.patience, job.stride, bench.go_on_for(seconds - (began - called), training))
     return training.checkpoint(), time.perf_counter() - began

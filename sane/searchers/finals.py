@@ -13,8 +13,9 @@ from sane.features.member import Member, outputs
 from sane.searchers.bench import Job
 from sane.searchers.lab import Lab, Limits
 from sane.searchers.trainer import Trainer
+from sane.space.architecture import Architecture
 from sane.tasks.node import Task
-from sane.training.loop import Course, infer
+from sane.training.loop import Checkpoint, Course, infer
 
 _LEFT_UNUSED = 0.02  # the share of a budget that is not worth another pass
 _SHARPNESS = np.geomspace(1 / 8, 32, 49)
@@ -59,12 +60,15 @@ def trained(lab: Lab, jobs: Sequence[Job], seconds: float = math.inf, *, use_up:
 
 
 def ensemble_of(lab: Lab, jobs: Sequence[Job]) -> Ensemble:
-    """The best networks of finished jobs, calibrated together on the validation rows."""
-    trainer, architecture = lab.trainer, jobs[0].architecture
-    task, problem, courses = trainer.task, trainer.problem, [lab.checkpoint(job).course for job in jobs]
+    return ensemble_from(lab.trainer, jobs[0].architecture, [lab.checkpoint(job) for job in jobs])
+
+
+def ensemble_from(trainer: Trainer, architecture: Architecture, checkpoints: Sequence[Checkpoint]) -> Ensemble:
+    """The checkpoints' best networks, calibrated together on the validation rows."""
+    task, problem, courses = trainer.task, trainer.problem, [checkpoint.course for checkpoint in checkpoints]
     training, members = trainer.start(architecture, 0), []
-    for job in jobs:
-        training.resume(lab.checkpoint(job))
+    for checkpoint in checkpoints:
+        training.resume(checkpoint)
         members.append(trainer.member(architecture, training))
     feed = training.validation
     batches = feed.sampler.batches(feed.inputs, members[0].network.depth)

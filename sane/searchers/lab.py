@@ -3,7 +3,8 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache
@@ -12,11 +13,11 @@ from sane.errors import SaneError
 from sane.searchers import bench
 from sane.searchers.allowance import Plan
 from sane.searchers.bench import Bench, Identity, Job
+from sane.searchers.checkpoints import Checkpoints
 from sane.searchers.cost import CostModel
 from sane.searchers.listener import Listener
 from sane.searchers.records import Outcome
 from sane.searchers.trainer import Trainer
-from sane.space.architecture import Architecture
 from sane.space.choice import Choice
 from sane.storage.journal import Journal
 from sane.training.loop import Checkpoint, Training
@@ -47,11 +48,12 @@ class Lab:
         journal: Journal,
         listener: Listener,
         started: float,
+        checkpoints: Checkpoints,
     ) -> None:
         self.trainer, self.costs, self.workers, self.allowance = trainer, costs, workers, allowance
         self.journal, self.listener, self._started = journal, listener, started
         self.bench = workers.context = Bench(trainer, self._watch)
-        self._checkpoints: dict[Identity, Checkpoint] = {}
+        self.checkpoints = checkpoints
         self._charged_epochs: dict[Identity, int] = {}
         self._charged_inputs: set[Choice] = set()
 
@@ -69,12 +71,20 @@ class Lab:
         pressed = sum(map(self.counted, jobs)) > limits.batch * self.workers.count / 2
         order = jobs if pressed else sorted(jobs, key=self.counted, reverse=True)
         futures = {job: self.workers.submit(self._outcome, job, deadline, limits.each, needed) for job in order}
-        outcomes = [futures[job].result() for job in jobs]
-        for job, outcome in zip(jobs, outcomes, strict=True):
-            self.allowance.charge(self.counted(replace(job, epochs=outcome.epochs)))
-            self._charged_epochs[job.identity] = max(outcome.epochs, self._charged_epochs.get(job.identity, 0))
-            self._charged_inputs.update(job.architecture.inputs)
-        return outcomes
+        return [self.finish(job, futures[job]) for job in jobs]
+
+    def start(self, job: Job, seconds: float) -> Future[Outcome]:
+        """Queue one job, to end within `seconds` from now. Its future goes to `finish`."""
+        deadline = time.perf_counter() + seconds
+        return self.workers.submit(self._outcome, job, lambda: deadline, math.inf, False)
+
+    def finish(self, job: Job, future: Future[Outcome]) -> Outcome:
+        """Wait for a job, and charge it."""
+        outcome = future.result()
+        self.allowance.charge(self.counted(replace(job, epochs=outcome.epochs)))
+        self._charged_epochs[job.identity] = max(outcome.epochs, self._charged_epochs.get(job.identity, 0))
+        self._charged_inputs.update(job.architecture.inputs)
+        return outcome
 
     def extend(self, jobs: Sequence[Job], limits: Limits) -> None:
         """Train finished jobs on until the time is up. Only a better epoch can change them."""
@@ -88,7 +98,7 @@ class Lab:
         self.workers.map(go_on, jobs)
 
     def is_done(self, job: Job) -> bool:
-        reached = self._checkpoints.get(job.identity)
+        reached = self.checkpoints.get(job)
         return reached is not None and (reached.course.epoch == job.epochs or reached.course.is_stale(job.patience))
 
     def counted(self, job: Job) -> float:
@@ -100,11 +110,9 @@ class Lab:
         return epochs * self.costs.of(job.architecture).epoch + sum(map(self.costs.of_input, new_inputs))
 
     def checkpoint(self, job: Job) -> Checkpoint:
-        return self._checkpoints[job.identity]
-
-    def keep_only(self, architectures: Iterable[Architecture]) -> None:
-        kept = set(architectures)
-        self._checkpoints = {identity: each for identity, each in self._checkpoints.items() if identity[0] in kept}
+        reached = self.checkpoints.get(job)
+        assert reached is not None
+        return reached
 
     def _watch(self, training: Training) -> None:
         self.workers.check()
@@ -117,7 +125,7 @@ class Lab:
         if seconds <= 0 and not needed:
             return Outcome(0)
         try:
-            reached = self._train(job, seconds)
+            reached = self._train(replace(job, lasting=True) if needed else job, seconds)
             course, stale = reached.course, reached.course.is_stale(job.patience)
             outcome = Outcome(
                 course.epoch, course.best_epoch, *course.best, reached.parameter_count, stale, course.recent_gain
@@ -130,9 +138,9 @@ class Lab:
         return outcome
 
     def _train(self, job: Job, seconds: float) -> Checkpoint:
-        earlier = self._checkpoints.get(job.identity)
+        earlier = self.checkpoints.restored(job)
         if earlier is not None and earlier.course.epoch > job.epochs:
-            if self.allowance.seconds_left() < math.inf:
+            if self.allowance.is_timed:
                 return earlier  # a budget has no use for an exact replay, and no time for one
             earlier = None
         if earlier is not None and (seconds <= 0 or self.is_done(job)):
@@ -140,5 +148,6 @@ class Lab:
         reached, measured = self.workers.delegate(bench.train, job, earlier, seconds)
         epochs = reached.course.epoch - (earlier.course.epoch if earlier else 0)
         self.allowance.observe(epochs * self.costs.of(job.architecture).epoch, measured)
-        self._checkpoints[job.identity] = reached
+        self.checkpoints.put(job, reached)
+        self.listener.reached(job, reached)
         return reached

@@ -1,7 +1,8 @@
 """How a search tells whoever is watching. This base class is the listener of a quiet run."""
 
+from sane.searchers.bench import Job
 from sane.searchers.records import Trial
-from sane.training.loop import Training
+from sane.training.loop import Checkpoint, Training
 
 
 class Listener:
@@ -13,6 +14,12 @@ class Listener:
 
     def standing(self, best: Trial, trials: int, metric: str) -> None:
         """The best candidate so far, and how many have been trained."""
+
+    def reached(self, job: Job, checkpoint: Checkpoint) -> None:
+        """Called from the workers whenever a job has trained."""
+
+    def advance(self, share_done: float) -> None:
+        """How much of the whole command is done."""
 
     def tick(self, share_done: float, training: Training) -> None:
         """Called from the workers after every epoch."""

@@ -2,7 +2,6 @@
 
 import math
 
-from sane.features.member import is_portable
 from sane.searchers.lab import Limits
 from sane.searchers.records import Trial
 from sane.searchers.search import MAX_EPOCHS, Search
@@ -36,8 +35,7 @@ def race(search: Search, entrants: list[Trial], limits: Limits) -> None:
         entrants = _survivors(
             entrants, _SEMI_FINALISTS if epochs == heat and len(entrants) > _KEEP * FINALISTS else FINALISTS
         )
-        portable = [trial for trial in search.ranked() if is_portable(trial.architecture)][:1]
-        search.lab.keep_only(trial.architecture for trial in [*entrants, *search.ranked()[:4], *portable])
+        search.keep_checkpoints(entrants)
 
 
 def _survivors(entrants: list[Trial], fewest: int) -> list[Trial]:

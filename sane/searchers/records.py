@@ -2,12 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 from sane.space.architecture import Architecture
 from sane.space.space import Decisions
-
-Origin = Literal["standard", "supernet", "random", "mutation", "tuning"]
 
 
 @dataclass(frozen=True)
@@ -30,17 +27,18 @@ class Outcome:
         return -math.inf if self.merit is None else self.merit
 
 
-@dataclass
+@dataclass(eq=False)
 class Trial:
     """One candidate, with the outcome of its longest training."""
 
     number: int
-    origin: Origin
+    origin: str  # how the searcher came by it
     architecture: Architecture
     decisions: Decisions
     outcome: Outcome = Outcome(0)
     seconds: float = 0.0  # when its longest training ended, since the command began
     confirmed_merit: float | None = None  # for the closest rivals: the mean over further trainings
+    inference_seconds: float | None = None  # measured only under a limit on it
 
     @property
     def merit(self) -> float:

@@ -13,9 +13,9 @@ from sane.searchers.confirmation import confirmation_cost, confirmed
 from sane.searchers.mutation import mutated
 from sane.searchers.proposals import propose
 from sane.searchers.race import FINALISTS, entry_cost, race
-from sane.searchers.records import Origin, Trial
+from sane.searchers.records import Trial
 from sane.searchers.search import Design, Search
-from sane.searchers.standards import SUPERNET_SETTINGS, baseline_settings, standard_designs
+from sane.searchers.standards import SUPERNET_SETTINGS, standard_designs
 from sane.searchers.supernet import Supernet
 from sane.searchers.supernet_job import SupernetJob
 from sane.space.registry import SEARCHERS
@@ -25,14 +25,13 @@ _SUPERNET_SHARE = 0.08
 _SUPERNET_EPOCHS = 400
 _OPENING = 8  # the fewest entrants in the first race
 _FIELD = 18  # the most entrants in a race
-_HOPELESS = 2 * _FIELD  # trials without one success
 _GUESSED_SHARE = 0.08  # of the allowance, for a whole training, until one has been seen
 _SMALLEST_RACE = 1.3  # in finals
 _UNPAID = 0.7  # the part of a final that the heats have not already trained
 _TRIES = 200  # mutations drawn in a row without a new one, before the space counts as exhausted
 
 # A design, or None for one that does not fit, and its origin. None in place of both closes the current field.
-Entry = tuple[Design | None, Origin] | None
+Entry = tuple[Design | None, str] | None
 
 
 @SEARCHERS.register("sane")
@@ -64,11 +63,8 @@ def _opening(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
         if path is not None:
             yield search.shrunk(general | path | {"depth": SUPERNET_SETTINGS["depth"]}), "supernet"
     if not search.trials:
-        search.lab.listener.note(
-            "No network of this space can be trained fully in the time. A larger --budget would help."
-        )
-        for wishes in (baseline_settings("gcn")[0], standards[0]):
-            yield search.narrowest(wishes), "standard"
+        yield search.last_resort(), "standard"
+        yield search.narrowest(standards[0]), "standard"
     yield None  # what follows builds on scores
 
 
@@ -105,8 +101,7 @@ def _field(search: Search, entries: Iterator[Entry]) -> list[Trial]:
     spare = search.spare() - confirmation_cost(search)
     if search.is_bound_by_trials:
         spare = math.inf
-    hopeless = len(search.trials) >= _HOPELESS or allowance.seconds_left() <= 0
-    if search.is_full or (search.trials and not best and hopeless):
+    if search.is_full or search.is_hopeless or (search.trials and not best and allowance.seconds_left() <= 0):
         return []
     final = FINALISTS * (search.full_cost(best[0].architecture) if best else _GUESSED_SHARE * allowance.total)
     if best and spare < _SMALLEST_RACE * final:

@@ -2,16 +2,18 @@
 
 import math
 import random
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from sane.errors import SaneError
+from sane.features.member import is_portable
 from sane.features.pipeline import is_transductive
 from sane.nn.network import essence
-from sane.searchers.bench import Job
+from sane.searchers.bench import Job, digest_of
+from sane.searchers.ceilings import Ceilings, Stopwatch
 from sane.searchers.cost import VALIDATION_STRIDE, CostModel
-from sane.searchers.lab import UNLIMITED, Lab, Limits
-from sane.searchers.records import Origin, SlotHistory, Trial
+from sane.searchers.lab import CANDIDATE_FAULTS, UNLIMITED, Lab, Limits
+from sane.searchers.records import Outcome, SlotHistory, Trial
 from sane.searchers.standards import baseline_settings
 from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
@@ -24,7 +26,8 @@ PATIENCE = Patience(40, share=0.3)
 USEFUL_EPOCHS = 120  # a candidate that cannot be given this many is too large for the allowance
 _TRAINING_SHARE = 0.11  # of the whole allowance, for any one training
 _FINALS_SHARE = 0.6
-_NARROWEST = 32
+_NARROWEST = 32  # unless a ceiling asks for less
+_HOPELESS = 36  # trials without one success
 
 Design = tuple[Architecture, Decisions]
 
@@ -59,6 +62,7 @@ class Search:
     final_trainings: int
     trial_limit: int | None = None
     supernet_epochs: int | None = None
+    ceilings: Ceilings = field(default_factory=Ceilings)
     chores: list[Callable[[], object]] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     slots: list[SlotHistory] = field(default_factory=list)
@@ -66,7 +70,8 @@ class Search:
     def __post_init__(self) -> None:
         self.plain_epoch = plain_epoch(self.lab.costs, self.lab.trainer)
         self.rng = random.Random(self.seed)
-        self._essences: set[Hashable] = set()
+        self._by_essence: dict[Hashable, Trial] = {}
+        self._stopwatch = Stopwatch(self.lab.trainer)
 
     def meanwhile(self) -> None:
         """Do the work that needs no result of the search. A searcher calls this when it leaves workers idle."""
@@ -84,7 +89,7 @@ class Search:
         return min(VALIDATION_STRIDE * math.ceil(epochs / VALIDATION_STRIDE), self.epochs(MAX_EPOCHS))
 
     def fits(self, architecture: Architecture) -> bool:
-        """Whether it can be built, held in memory, and trained for long enough to be judged."""
+        """Whether it can be built, held in memory and trained for long enough to be judged, within the ceilings."""
         try:
             if self.lab.costs.of(architecture).memory > self.memory:
                 return False
@@ -92,29 +97,65 @@ class Search:
             return False
         inputs = sum(map(self.lab.costs.of_input, architecture.inputs))
         affordable = self.affordable_epochs(architecture) >= self.epochs(USEFUL_EPOCHS)
-        return affordable and inputs <= _TRAINING_SHARE * self.lab.allowance.total
+        return affordable and inputs <= _TRAINING_SHARE * self.lab.allowance.total and self.allows(architecture)
+
+    def allows(self, architecture: Architecture) -> bool:
+        """Whether it is within the user's ceilings."""
+        parameters, seconds = self.ceilings.parameters, self.ceilings.inference_seconds
+        try:
+            if parameters is not None and self.lab.costs.of(architecture).parameters > parameters:
+                return False
+            return seconds is None or self._inference_seconds(architecture) <= seconds
+        except CANDIDATE_FAULTS:
+            return False
+
+    def _inference_seconds(self, architecture: Architecture) -> float:
+        key = f"{digest_of(architecture)} inference"
+        return self.lab.journal.recall(key, lambda: self._stopwatch.seconds(architecture))
 
     def shrunk(self, wishes: Decisions) -> Design | None:
-        """The space's closest design that fits, by narrowing it, then cutting its depth."""
-        wishes = dict(wishes)
-        architecture, decisions = self.space.closest(wishes)
-        wishes |= {"width": architecture.width, "depth": len(architecture.layers)}
-        while not self.fits(architecture):
-            if wishes["width"] > _NARROWEST:
-                wishes["width"] //= 2
-            elif wishes["depth"] > 2:
-                wishes["depth"] = max(2 * wishes["depth"] // 3, 2)
-            else:
-                return None
-            architecture, decisions = self.space.closest(wishes)
-        return architecture, decisions
+        """The space's closest design that fits."""
+        return next((design for design in self._ever_smaller(wishes) if self.fits(design[0])), None)
 
     def narrowest(self, wishes: Decisions) -> Design:
-        """As small as `shrunk` would go, for when something must be trained although nothing fits."""
-        return self.space.closest(wishes | {"width": _NARROWEST})
+        """For when something must be trained although nothing fits: as narrow as is usual, or as the ceilings ask."""
+        for design in self._ever_smaller(wishes | {"width": _NARROWEST}):
+            if self.allows(design[0]):
+                return design
+        raise SaneError(
+            f"Even a network of {self.lab.costs.of(design[0]).parameters:,} parameters is over --max-parameters or "
+            "--max-inference-time.\nRaise the limit, or add narrower widths to the space."
+        )
+
+    def last_resort(self) -> Design:
+        self.lab.listener.note(
+            "No network of this space can be trained fully in the time. A larger --budget would help."
+        )
+        return self.narrowest(baseline_settings("gcn")[0])
+
+    def _ever_smaller(self, wishes: Decisions) -> Iterator[Design]:
+        """The closest design, then narrower ones, then shallower ones; under a ceiling, on down to the least."""
+        architecture, decisions = self.space.closest(wishes)
+        yield architecture, decisions
+        widths = {name: value for name, value in decisions.items() if name.endswith("width")}
+        depth = len(architecture.layers)
+        for least_width, least_depth in [(_NARROWEST, 2)] + [(1, 1)] * (self.ceilings != Ceilings()):
+            while (wide := max(widths.values()) > least_width) or depth > least_depth:
+                if wide:
+                    widths = {name: value // 2 if value > least_width else value for name, value in widths.items()}
+                else:
+                    depth = max(2 * depth // 3, least_depth)
+                yield self.space.closest(wishes | widths | {"depth": depth})
 
     def is_new(self, architecture: Architecture) -> bool:
-        return essence(architecture) not in self._essences
+        return self.trial_of(architecture) is None
+
+    def trial_of(self, architecture: Architecture) -> Trial | None:
+        return self._by_essence.get(essence(architecture))
+
+    @property
+    def is_hopeless(self) -> bool:
+        return sum(trial.outcome.error is not None for trial in self.trials) >= _HOPELESS and not self.ranked()
 
     @property
     def is_full(self) -> bool:
@@ -123,12 +164,16 @@ class Search:
     @property
     def is_bound_by_trials(self) -> bool:
         """A trial limit takes the place of a plan, but not of a budget."""
-        return self.trial_limit is not None and self.lab.allowance.seconds_left() == math.inf
+        return self.trial_limit is not None and not self.lab.allowance.is_timed
 
-    def add(self, design: Design, origin: Origin) -> Trial:
-        self._essences.add(essence(design[0]))
-        self.trials.append(Trial(len(self.trials), origin, *design))
-        return self.trials[-1]
+    def add(self, design: Design, origin: str) -> Trial:
+        trial = self._by_essence[essence(design[0])] = Trial(len(self.trials), origin, *design)
+        self.trials.append(trial)
+        if not self.allows(trial.architecture):
+            trial.outcome = Outcome(0, error="it is over --max-parameters or --max-inference-time")
+        elif self.ceilings.inference_seconds is not None:
+            trial.inference_seconds = self._inference_seconds(trial.architecture)
+        return trial
 
     def job(self, architecture: Architecture, epochs: int = MAX_EPOCHS, repeat: int = 0) -> Job:
         epochs = min(epochs, self.affordable_epochs(architecture))
@@ -139,10 +184,22 @@ class Search:
         trials = [trial for trial in trials if not trial.outcome.converged and trial.outcome.error is None]
         jobs = [self.job(trial.architecture, epochs) for trial in trials]
         for trial, outcome in zip(trials, self.lab.run(jobs, limits), strict=True):
-            if outcome.error is not None or outcome.epochs > trial.outcome.epochs:
-                trial.outcome, trial.seconds = outcome, outcome.seconds
+            self.record(trial, outcome)
+        self.announce()
+
+    def record(self, trial: Trial, outcome: Outcome) -> None:
+        if outcome.error is not None or outcome.epochs > trial.outcome.epochs:
+            trial.outcome, trial.seconds = outcome, outcome.seconds
+
+    def announce(self) -> None:
         if ranked := self.ranked():
             self.lab.listener.standing(ranked[0], len(self.trials), self.lab.trainer.task.metric)
+
+    def keep_checkpoints(self, trials: Sequence[Trial]) -> None:
+        """Free every checkpoint but these trials', and those that the final models may start from."""
+        ranked = self.ranked()
+        portable = [trial for trial in ranked if is_portable(trial.architecture)]
+        self.lab.checkpoints.keep_only(trial.architecture for trial in [*trials, *ranked[:4], *portable[:1]])
 
     def ranked(self) -> list[Trial]:
         """The trials that have a score, best first."""
@@ -171,6 +228,6 @@ class Search:
     def limits(self, counted: float) -> Limits:
         """Under a budget, the time in which `counted` seconds of work must be done."""
         allowance = self.lab.allowance
-        if allowance.seconds_left() == math.inf:
+        if not allowance.is_timed:
             return UNLIMITED
         return Limits(allowance.seconds_left() * min(max(counted, 0) / max(allowance.left(), 1e-9), 1))

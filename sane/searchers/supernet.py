@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -34,9 +35,10 @@ class Supernet:
     """The slots are each layer's aggregator, then each layer's skip, then the layer aggregator."""
 
     def __init__(self, space: Space, settings: Decisions, device: torch.device) -> None:
-        self.architecture, self.settings = space.closest(settings | {"skip": True})
+        every_skip = replace(space, domains={**space.domains, "skip": [True]})
+        self.architecture, _ = every_skip.closest(settings)
         if self.architecture.width % self.architecture.heads:
-            self.architecture, self.settings = space.closest(settings | {"skip": True, "heads": 1})
+            self.architecture, _ = every_skip.closest(settings | {"heads": 1})
         self.depth = len(self.architecture.layers)
         aggregators, skips, readouts = (
             _listed(space.domains[key]) for key in ("aggregator", "skip", "layer_aggregator")

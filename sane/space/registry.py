@@ -63,7 +63,8 @@ SAMPLERS = Registry("sampler", "sane.sampling.samplers")
 PROPAGATIONS = Registry("propagation", "sane.nn.propagation")
 SCALINGS = Registry("scaling", "sane.features.scaling")
 INPUTS = Registry("input", "sane.features.inputs")
-SEARCHERS = Registry("searcher", "sane.searchers.sane", "sane.searchers.darts")
+_SEARCHERS = ("sane", "darts", "random_search", "bayes", "rl", "rl_shared", "evolution")
+SEARCHERS = Registry("searcher", *(f"sane.searchers.{module}" for module in _SEARCHERS))
 
 REGISTRIES = {name.lower(): each for name, each in list(globals().items()) if isinstance(each, Registry)}
 PluginEntries = dict[str, dict[str, Callable[..., Any]]]
@@ -87,3 +88,11 @@ def aggregator(name: str) -> Callable[[Entry], Entry]:
     `module(x, adjacency)`. docs/spaces.md has an example.
     """
     return AGGREGATORS.register(name)
+
+
+def searcher(name: str) -> Callable[[Entry], Entry]:
+    """Register a subclass of `sane.Proposer`, or a function from a `Search` to its winning trial, as a searcher.
+
+    docs/search.md has an example.
+    """
+    return SEARCHERS.register(name)

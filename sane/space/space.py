@@ -4,7 +4,7 @@ import math
 import random
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +43,8 @@ _DEFAULTS: Decisions = {
     "aggregator": "gcn",
     "skip": True,
     **{
-        key: getattr(field.default, "name", field.default)
-        for key, field in Architecture.model_fields.items()
+        key: getattr(setting.default, "name", setting.default)
+        for key, setting in Architecture.model_fields.items()
         if key not in ("format", "layers", "inputs", "training")
     },
     **{f"training.{key}": value for key, value in Training()},
@@ -59,6 +59,11 @@ def draw(domain: Domain, rng: random.Random) -> Any:
     if domain.whole:
         return rng.randint(int(domain.low), int(domain.high))
     return domain.nearest(rng.uniform(domain.low, domain.high))
+
+
+def kind_of(decision: str) -> str:
+    """The decision's name without its layer: `aggregator` for `layers.0.aggregator`."""
+    return decision.split(".", 2)[2] if decision.startswith("layers.") else decision
 
 
 def name_of(value: Any) -> Any:
@@ -84,13 +89,15 @@ class Space:
     domains: Mapping[str, Domain]
     inputs: tuple[Any, ...] = ()  # each is taken or left
     description: str = ""
+    layer_domains: Mapping[str, Domain] = field(default_factory=dict)  # settings that each layer decides for itself
+    fixed: Mapping[str, Domain] = field(default_factory=dict)  # single decisions, such as one layer's aggregator
 
     def build(self, choose: Chooser) -> tuple[Architecture, Decisions]:
         """Ask `choose` for each decision that arises. Options arise only when their choice is taken."""
         decisions: Decisions = {}
 
         def decide(name: str, domain: Domain) -> Any:
-            decisions[name] = value = choose(name, domain)
+            decisions[name] = value = choose(name, self.fixed.get(name, domain))
             return with_options(name, value)
 
         def with_options(name: str, value: Any) -> Any:
@@ -101,17 +108,26 @@ class Space:
                 for key, option in value.items()
             }
 
+        each_layer = {key: self.domains[key] for key in ("aggregator", "skip")} | dict(self.layer_domains)
         layers = [
-            {key: decide(f"layers.{index}.{key}", self.domains[key]) for key in ("aggregator", "skip")}
+            {key: decide(f"layers.{index}.{key}", domain) for key, domain in each_layer.items()}
             for index in range(decide("depth", self.domains["depth"]))
         ]
         if not any(layer["skip"] for layer in layers):
             layers[-1]["skip"] = decisions[f"layers.{len(layers) - 1}.skip"] = True
         settings = {key: decide(key, domain) for key, domain in self.domains.items() if key not in _PER_LAYER}
+        for layer in layers:
+            if "head_width" in layer:
+                layer["width"] = layer.pop("head_width") * layer.get("heads", settings["heads"])
         settings["inputs"] = [
             with_options("inputs", entry) for entry in self.inputs if decide(f"inputs.{name_of(entry)}", [False, True])
         ]
         return Architecture.from_dict(_document(layers, settings)), decisions
+
+    def identity(self) -> dict[str, str]:
+        """What tells it from another space, as JSON."""
+        layers = {f"layers.{key}": domain for key, domain in self.layer_domains.items()}
+        return {key: repr(domain) for key, domain in {**self.domains, **layers, "inputs": self.inputs}.items()}
 
     def sample(self, rng: random.Random) -> tuple[Architecture, Decisions]:
         return self.build(lambda _, domain: draw(domain, rng))
@@ -121,18 +137,19 @@ class Space:
         wishes = _DEFAULTS | wishes
 
         def choose(name: str, domain: Domain) -> Any:
-            general = name.split(".", 2)[2] if name.startswith("layers.") else name
-            return nearest(domain, wishes.get(name, wishes.get(general)))
+            return nearest(domain, wishes.get(name, wishes.get(kind_of(name))))
 
         return self.build(choose)
 
     def fixing(self, wishes: Decisions) -> "Space":
         """This space with some decisions narrowed to the one value nearest a wish."""
-        fixed = {key: [nearest(self.domains[key], wish)] for key, wish in wishes.items()}
-        return replace(self, domains={**self.domains, **fixed})
+        fixed = {key: [nearest(self.domains[kind_of(key)], wish)] for key, wish in wishes.items()}
+        general = {key: fixed.pop(key) for key in wishes if key in self.domains}
+        return replace(self, domains={**self.domains, **general}, fixed={**self.fixed, **fixed})
 
 
 _PER_LAYER = ("depth", "aggregator", "skip")
+_LAYER_KEYS = [*(key for key in Layer.model_fields if key not in _PER_LAYER), "head_width"]
 
 
 def _document(layers: list[dict[str, Any]], settings: Decisions) -> dict[str, Any]:
@@ -171,8 +188,9 @@ def _load(path: Path, children: tuple[Path, ...]) -> Space:
         base = _load(_locate(str(table.pop("extends")), path.parent), (*children, path.resolve()))
     else:
         base = Space("", {key: [value] for key, value in _DEFAULTS.items()})
-    if isinstance(table.get("training"), dict):
-        table |= {f"training.{key}": value for key, value in table.pop("training").items()}
+    for group in ("training", "layers"):
+        if isinstance(table.get(group), dict):
+            table |= {f"{group}.{key}": value for key, value in table.pop(group).items()}
     domains = {}
     for key, value in table.items():
         try:
@@ -181,19 +199,21 @@ def _load(path: Path, children: tuple[Path, ...]) -> Space:
             raise SaneError(f"{path} is not a valid space.\n{key}: {error}") from None
     inputs = domains.pop("inputs", base.inputs)
     assert not isinstance(inputs, Range)
-    return Space(path.stem, {**base.domains, **domains}, tuple(inputs), description)
+    of_layers = {key: domain for key, domain in base.layer_domains.items() if key not in domains}
+    of_layers |= {key: domains.pop(f"layers.{key}") for key in _LAYER_KEYS if f"layers.{key}" in domains}
+    if {"width", "head_width"} <= of_layers.keys():
+        raise SaneError(f"{path} is not a valid space.\nlayers: Give width or head_width, not both.")
+    return Space(path.stem, {**base.domains, **domains}, tuple(inputs), description, of_layers)
 
 
 def _checked_domain(key: str, written: Any) -> Domain:
-    if key not in (*_DEFAULTS, "inputs"):
-        raise unknown_name("key", key, [*_DEFAULTS, "inputs", "extends", "description"])
+    if key not in (keys := [*_DEFAULTS, "inputs", *(f"layers.{key}" for key in _LAYER_KEYS)]):
+        raise unknown_name("key", key, [*keys, "extends", "description"])
     if key == "inputs" and written == []:
         return []
     domain = _domain(written)
     for value in _examples(domain):
         _check_value(key, value)
-    if key == "skip" and domain == [False]:
-        raise SaneError("No layer could reach the output. Add true.")
     return domain
 
 
@@ -237,8 +257,8 @@ def _check_value(key: str, value: Any) -> None:
         if key == "depth":
             if type(value) is not int or not 1 <= value <= MAX_DEPTH:
                 raise SaneError(f"Give whole numbers from 1 to {MAX_DEPTH}, not {value!r}.")
-        elif key in _PER_LAYER:
-            Layer.model_validate({"aggregator": "gcn", key: value})
+        elif key in _PER_LAYER or key.startswith("layers."):
+            Layer.model_validate({"aggregator": "gcn", key.removeprefix("layers.").removeprefix("head_"): value})
         else:
             Architecture.model_validate(
                 _document([{"aggregator": "gcn"}], {key: [value] if key == "inputs" else value})

@@ -1,7 +1,7 @@
 """Workers that train side by side. Small trainings cannot use two cores each, but two can use one each.
 
-Every worker is a thread, and the first does its work in this process. The others may each hand theirs to a
-process of their own, because small trainings in one process mostly wait for the interpreter lock.
+Every worker is a thread, which may hand its work to a runner elsewhere: small trainings in one process mostly
+wait for the interpreter lock.
 """
 
 import threading
@@ -13,13 +13,12 @@ from typing import Any, Self, TypeVar
 
 import torch
 
-from sane.training.machine import keep_freed_memory
-from sane.training.process import Process
+from sane.training.runners import ProcessRunner, Runner, prepare_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_context: Any = None  # in a worker's own process
+_ATTEMPTS = 3  # a job whose process dies every time is taken to be the cause
 
 
 class Cancelled(Exception):
@@ -27,12 +26,13 @@ class Cancelled(Exception):
 
 
 class Workers:
-    def __init__(self, count: int, threads_each: int = 1, *, processes: bool = False) -> None:
-        self.count, self.process_count = count, count if processes else 1
-        self.context: Any = None  # what delegated functions get first; each process is sent one copy
-        self._threads_each, self._use_processes = threads_each, processes
+    def __init__(self, count: int, threads_each: int = 1, *, processes: int = 0, cluster: Runner | None = None) -> None:
+        """The last `processes` of the workers each get a process; with a `cluster`, all work there."""
+        self.count, self.threads_each = count, threads_each
+        self.context: Any = None  # what delegated functions get first; each runner is sent one copy
+        self._processes, self._cluster = processes, cluster
         self._numbers, self._own, self._closing = counter(), threading.local(), threading.Event()
-        self._processes: list[Process] = []
+        self._runners: list[Runner] = [] if cluster is None else [cluster]
         self._opening = threading.Lock()
         self._threads_before = torch.get_num_threads()
         self._pool = ThreadPoolExecutor(count, "sane-worker", self._start_worker)
@@ -45,8 +45,8 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         with self._opening:
             self._closing.set()
-        for process in self._processes:
-            process.close()
+        for runner in self._runners:
+            runner.close()
         self._pool.shutdown(cancel_futures=True)
         torch.set_num_threads(self._threads_before)
 
@@ -58,15 +58,16 @@ class Workers:
         return list(self._pool.map(function, items))
 
     def delegate(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        """From a worker's thread: `function(context, *arguments)`, in that worker's process if it has one."""
-        if self._own.process is None:
-            return function(self.context, *arguments)
-        try:
-            return self._own.process.call(_call, function, *arguments)
-        except ChildProcessError:
-            self.check()
-            self._own.process = self._new_process()
-            raise MemoryError("its process was killed, probably for lack of memory") from None
+        """From a worker's thread: `function(context, *arguments)`, by that worker's runner if it has one."""
+        for _ in range(_ATTEMPTS):
+            if self._own.runner is None:
+                return function(self.context, *arguments)
+            try:
+                return self._own.runner.call(function, *arguments)
+            except ChildProcessError:
+                self.check()
+                self._own.runner = self._new_runner()
+        raise MemoryError("its process was killed, probably for lack of memory")
 
     def check(self) -> None:
         """Long jobs call this often, so that Ctrl-C does not wait for them."""
@@ -74,32 +75,19 @@ class Workers:
             raise Cancelled
 
     def _start_worker(self) -> None:
-        _prepare_thread(self._threads_each)
-        self._own.process = self._new_process() if next(self._numbers) and self._use_processes else None
+        prepare_thread(self.threads_each)
+        is_elsewhere = self._cluster is not None or next(self._numbers) >= self.count - self._processes
+        self._own.runner = self._new_runner() if is_elsewhere else None
 
-    def _new_process(self) -> Process | None:
-        """Waits until it is ready, so no job does. None if it cannot start: the thread then does the work."""
+    def _new_runner(self) -> Runner | None:
+        """Waits until it is ready, so no job does. None if a process cannot start: the thread then does the work."""
+        if self._cluster is not None:
+            self._cluster.hold(self.context)
+            return self._cluster
         with suppress(Exception):
             with self._opening:
                 self.check()
-                self._processes.append(process := Process(self._threads_each))
-            process.call(_prepare_process, self.context, self._threads_each)
-            return process
+                self._runners.append(runner := ProcessRunner(self.threads_each))
+            runner.hold(self.context)
+            return runner
         return None
-
-
-def _prepare_thread(threads: int) -> None:
-    keep_freed_memory()
-    torch.get_num_threads()  # a thread's first use of torch would undo the next line
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)  # weight decay breeds denormal numbers, which are slow
-
-
-def _prepare_process(context: Any, threads: int) -> None:
-    global _context
-    _context = context
-    _prepare_thread(threads)
-
-
-def _call(function: Callable[..., Result], *arguments: Any) -> Result:
-    return function(_context, *arguments)

@@ -33,7 +33,7 @@ def test_a_killed_worker_fails_one_job_and_is_replaced():
     def die_if_child(context):
         return context if os.getpid() == parent else os.kill(os.getpid(), signal.SIGKILL)
 
-    with Workers(2, processes=True) as workers:
+    with Workers(2, processes=1) as workers:
         workers.context = "alive"
         assert sorted(workers.map(job, [die_if_child] * 2)) == ["alive", "killed"]
         assert len(set(workers.map(job, [lambda _: os.getpid()] * 2))) == 2

@@ -1,0 +1,142 @@
+"""`compare` and `ablate`: run every entry from every seed, and write the curves, the summary and the page."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import as_completed
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sane.commands.command import Command
+from sane.data.wording import counted
+from sane.report.standings import Heat, Standings
+from sane.report.wording import format_duration, format_score
+from sane.runs.comparison import Comparison
+from sane.runs.folder import SCRATCH
+from sane.runs.scoring import scores
+from sane.runs.tables import write_table
+from sane.searchers.bench import Bench
+from sane.searchers.contest import Entry, Rules, Showing, compete
+from sane.searchers.finals import Predictions
+from sane.space.architecture import Architecture
+from sane.storage.arrays import load_arrays, save_arrays
+from sane.storage.atomic import write_json, write_text
+from sane.storage.journal import Journal
+from sane.training.workers import Workers
+
+
+@dataclass(frozen=True)
+class Contest:
+    entries: Sequence[Entry]
+    repeats: int  # searches by each entry
+    finals: int  # trainings of each search's winner
+    ablation: str | None = None
+
+
+class CompareCommand(Command[Comparison]):
+    def __init__(self, contest: Contest, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.contest = contest
+
+    def identity(self) -> dict[str, Any]:
+        entries = {entry.name: [str(entry.searcher), entry.space.identity()] for entry in self.contest.entries}
+        return {"name": "compare", "entries": list(map(list, entries.items()))}
+
+    def check(self) -> None:
+        self.resources.check_room(self._least_memory(), "Even a small network")
+
+    def _least_memory(self) -> float:
+        return max(self.least_memory(entry.space) for entry in self.contest.entries)
+
+    def open_result(self, folder: Path, temporary: object) -> Comparison:
+        return Comparison(folder, temporary)
+
+    def fill(self, folder: Path, manifest: dict[str, Any], journal: Journal) -> None:
+        contest, options = self.contest, self.options
+        assert options.budget is not None
+        # Seed by seed, so that a machine whose speed drifts treats all entries alike.
+        seeds = range(options.seed, options.seed + contest.repeats)
+        heats = dict(enumerate((entry, seed) for seed in seeds for entry in contest.entries))
+        waiting = [number for number in heats if str(number) not in journal.entries]
+        with self.resources.open_workers(max(len(waiting), 1), self._least_memory(), apart=True) as workers:
+            memory = self.resources.memory_each(workers)
+            rules = Rules(options.budget, contest.finals, memory, options.trials, options.ceilings)
+            workers.context = Bench(self.trainer, lambda _: workers.check())
+            wall = format_duration(-(-len(waiting) // workers.count) * options.budget)
+            self.listener.note(
+                f"Plan: {counted(len(waiting), 'run')} of {format_duration(options.budget)} on one core "
+                f"each, {workers.count} at a time: about {wall}{', and the final trainings' * bool(contest.finals)}."
+            )
+            self.listener.stage("Searching")
+            futures = {
+                workers.submit(self._run, workers, *heats[number], rules, folder, number, journal): number
+                for number in waiting
+            }
+            for done, future in enumerate(as_completed(futures), start=1):
+                (entry, seed), score = heats[futures[future]], future.result()["validation"][-1]
+                self.listener.note(f"{entry.name}, seed {seed}: validation {format_score(score, self.task.metric)}")
+                self.listener.advance(done / len(waiting))
+        self._write(folder, [self._heat(*heats[number], journal.entries[str(number)]) for number in heats])
+
+    def _run(
+        self, workers: Workers, entry: Entry, seed: int, rules: Rules, folder: Path, number: int, journal: Journal
+    ) -> dict[str, Any]:
+        """Test labels stay in this process: a search sends back only its predictions."""
+        showing: Showing = workers.delegate(compete, entry, seed, rules)
+        tests = [scores(self.task, self.dataset, lead.predictions, {})[0]["test"] for lead in showing.leads]
+        final = {"validation": np.stack(showing.final.validation), "test": np.stack(showing.final.test)}
+        save_arrays(folder / SCRATCH / f"{number}.safetensors", final)
+        record = {
+            "seconds": [round(lead.seconds, 3) for lead in showing.leads],
+            "validation": [lead.validation for lead in showing.leads],
+            "test": [test and test["mean"] for test in tests],
+            "trials": showing.trials,
+            "winner": showing.winner.to_dict(),
+        }
+        journal.record(str(number), record)
+        return record
+
+    def _heat(self, entry: Entry, seed: int, record: dict[str, Any]) -> Heat:
+        winner: Any = Architecture.from_dict(record["winner"])
+        return Heat(entry.name, seed, **record | {"winner": winner})
+
+    def _scores(self, folder: Path, heats: list[Heat]) -> tuple[str, dict[str, Any]]:
+        """The entry that leads on validation, and every entry's scores, with the error of its gap to that one."""
+        models: dict[str, Predictions] = {heat.entry: Predictions([], []) for heat in heats}
+        for number, heat in enumerate(heats):
+            arrays = load_arrays(folder / SCRATCH / f"{number}.safetensors")
+            models[heat.entry].validation.extend(arrays["validation"])
+            models[heat.entry].test.extend(arrays["test"])
+        values, sign = self.dataset.problem.validation.values, -1 if self.task.kind == "regression" else 1
+
+        def goodness(name: str) -> float:
+            return sign * float(np.mean([self.task.score(each, values).metric for each in models[name].validation]))
+
+        leader = max(models, key=goodness)
+        return leader, scores(self.task, self.dataset, models[leader], models)[0]["baselines"]
+
+    def _write(self, folder: Path, heats: list[Heat]) -> None:
+        from sane.report.comparison import draw_efficiency, draw_scores, render_comparison
+
+        contest, budget = self.contest, self.options.budget
+        assert budget is not None
+        standings = Standings(heats, self.task.metric, budget, *self._scores(folder, heats))
+        result = self.provenance() | {
+            "ablation": contest.ablation,
+            "spaces": list(dict.fromkeys(entry.space.name for entry in contest.entries)),
+            "budget": budget,
+            "repeats": contest.repeats,
+            "finals": contest.finals,
+            "leader": standings.leader,
+            "entries": standings.summary(),
+            "winners": {name: winner.to_dict() for name, winner in standings.winners().items()},
+            "seconds": round(time.perf_counter() - self.started, 2),
+        }
+        write_table(standings.curve_table(), folder / "curves.csv")
+        write_table(standings.summary_table(), folder / "summary.csv")
+        draw_efficiency(standings, self.dataset.name, folder / "efficiency")
+        draw_scores(standings, self.dataset.name, folder / "scores")
+        write_text(folder / "report.html", render_comparison(standings, result, self.dataset.summary))
+        write_json(folder / "result.json", result)

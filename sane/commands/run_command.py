@@ -1,0 +1,108 @@
+"""What `search` and `train` share: filling a run folder."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from sane.commands.command import Command
+from sane.data.dataset import Dataset, Problem, joined_labels
+from sane.report.findings import Findings
+from sane.runs.folder import FORMAT, SCRATCH
+from sane.runs.members import save_members
+from sane.runs.run import Run, averaged
+from sane.runs.scoring import decision_rule, scores
+from sane.runs.stored_graph import save_graph
+from sane.runs.tables import prediction_table, trial_table, write_table
+from sane.searchers.checkpoints import Checkpoints
+from sane.searchers.finals import Ensemble, Predictions, refitted
+from sane.searchers.lab import Lab
+from sane.searchers.records import SlotHistory, Trial
+from sane.searchers.trainer import Trainer
+from sane.space.architecture import Architecture
+from sane.storage.atomic import write_json, write_text
+from sane.storage.journal import Journal
+
+
+@dataclass
+class Product:
+    architecture: Architecture
+    ensembles: dict[str, Ensemble] = field(default_factory=dict)  # by the folder that each is saved in
+    baselines: dict[str, Predictions] = field(default_factory=dict)
+    trials: list[Trial] = field(default_factory=list)
+    slots: list[SlotHistory] = field(default_factory=list)
+
+
+class RunCommand(Command[Run]):
+    @abstractmethod
+    def headings(self) -> dict[str, str | None]:
+        """result.json's `searcher` and `space`."""
+
+    @abstractmethod
+    def open_lab(self, journal: Journal, checkpoints: Checkpoints) -> Lab: ...
+
+    @abstractmethod
+    def produce(self, lab: Lab) -> Product: ...
+
+    def open_result(self, folder: Path, temporary: object) -> Run:
+        return Run(folder, self.options.device, temporary)
+
+    def fill(self, folder: Path, manifest: dict[str, Any], journal: Journal) -> None:
+        save_graph(folder / "graph.safetensors", self.dataset.problem.graph, self.dataset.ids)
+        lab = self.open_lab(journal, Checkpoints(folder / SCRATCH))
+        with lab.workers:
+            self._write(folder, manifest, self.produce(lab), lab)
+
+    def _write(self, folder: Path, manifest: dict[str, Any], product: Product, lab: Lab) -> None:
+        from sane.report.page import render_page
+
+        dataset, winner = self.dataset, product.ensembles.get("members")
+        scored: dict[str, Any] = {"validation": None, "test": None, "baselines": {}}
+        answers = None
+        if winner is not None:
+            scored, answers = scores(self.task, dataset, winner.predictions, product.baselines)
+        saved = {name: self._write_ensemble(folder, name, each, lab) for name, each in product.ensembles.items()}
+        product.architecture.save(folder / "architecture.json")
+        if product.trials:
+            write_table(trial_table(product.trials, product.architecture), folder / "trials.csv")
+        numbers, late = self.trainer.pipeline.widths(product.architecture.scaling, product.architecture.inputs)
+        channels = [numbers + dataset.problem.graph.features.indicators.shape[1], late]
+        write_json(folder / "run.json", {"format": FORMAT, **manifest, "channels": channels, "ensembles": saved})
+        result = self.provenance() | scored | self.headings()
+        result |= {"trials": len(product.trials), "seconds": lab.elapsed(), "refit": self.options.refit}
+        curves = [course.curve for course in winner.courses] if winner else []
+        findings = Findings(
+            dataset.summary,
+            dataset.problem.target,
+            product.architecture,
+            result,
+            product.trials,
+            product.slots,
+            curves,
+            answers,
+        )
+        write_text(folder / "report.html", render_page(findings))
+        write_json(folder / "result.json", result | {"seconds": round(lab.elapsed(), 2)})
+
+    def _write_ensemble(self, folder: Path, name: str, ensemble: Ensemble, lab: Lab) -> dict[str, Any]:
+        dataset, members = self.dataset, ensemble.members
+        rule = decision_rule(self.task, dataset, ensemble.predictions)
+        if self.options.refit:
+            self.listener.stage("Refitting on all known labels")
+            trainer = Trainer(_with_all_labels(dataset), self.task, self.resources.device)
+            members = refitted(lab, trainer, ensemble, self.options.seed)
+        save_members(folder / name, members)
+        if name == "members":
+            predictions = averaged(rule, members, dataset.problem.graph)
+            table = prediction_table(predictions, rule, dataset.problem.target, dataset.ids, dataset.id_column)
+            write_table(table, folder / "predictions.csv")
+        return {"size": len(members), "task": rule.to_dict()}
+
+
+def _with_all_labels(dataset: Dataset) -> Problem:
+    """A class that only the test split has stays out, as the networks have no output for it."""
+    problem = dataset.problem
+    known = joined_labels(*(part for part in (problem.train, problem.validation, dataset.test) if part is not None))
+    if problem.target.kind == "classification":
+        known = known.take(known.values >= 0)
+    return replace(problem, train=known, inductive=False)

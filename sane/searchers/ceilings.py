@@ -1,0 +1,53 @@
+"""A user's limits on a network's size and speed, and the clock that the speed is measured by."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sane.graph.graph import Features
+from sane.nn.network import Network
+from sane.sampling.batch import NodeInputs
+from sane.sampling.full import FullSampler
+from sane.searchers.trainer import Trainer
+from sane.space.architecture import Architecture
+from sane.training.loop import infer, seeded
+
+_PASSES = 4  # the first one also builds caches
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    parameters: int | None = None
+    inference_seconds: float | None = None
+
+
+class Stopwatch:
+    """Times one network's pass over the whole graph. Weights and feature values do not matter to that."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        self._trainer = trainer
+
+    @cached_property
+    def _sampler(self) -> FullSampler:
+        graph = self._trainer.problem.graph
+        return FullSampler(graph, np.arange(graph.node_count), self._trainer.device)
+
+    def seconds(self, architecture: Architecture) -> float:
+        trainer, graph = self._trainer, self._trainer.problem.graph
+        widths = trainer.pipeline.widths(architecture.scaling, architecture.inputs)
+        numbers, late = (np.ones((graph.node_count, width), dtype=np.float32) for width in widths)
+        inputs = NodeInputs(Features(numbers, graph.features.indicators), late)
+        sizes = inputs.features.width, len(trainer.problem.target.names), late.shape[1]
+        network = seeded(0, lambda: Network(architecture, *sizes)).to(trainer.device).eval()
+        batches = self._sampler.batches(inputs, network.depth)
+        # This thread's own time, which the workers that train meanwhile do not stretch.
+        clock = time.thread_time if trainer.device.type == "cpu" else time.perf_counter
+
+        def one_pass() -> float:
+            began = clock()
+            infer(network, batches).cpu()
+            return clock() - began
+
+        return min(one_pass() for _ in range(_PASSES))
