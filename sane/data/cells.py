@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sane.data.table import Column, Table, folded, respelled
+from sane.data.column import MISSING, Column, folded, holds_numbers, respelled
+from sane.data.table import Table
 
-MISSING = ("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "?", ".")
 TRUE, FALSE = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 # A column is taken for numbers or dates, and its other cells for slips, from this share of its values.
 MOSTLY = 0.8
@@ -32,13 +32,9 @@ def among(text: pa.Array, words: tuple[str, ...]) -> np.ndarray:
     return pc.is_in(text, pa.array(words, text.type)).to_numpy(zero_copy_only=False)
 
 
-def is_number_type(column: Column) -> bool:
-    return bool(pa.types.is_integer(column.values.type) or pa.types.is_floating(column.values.type))
-
-
 def kind_of_cells(column: Column) -> str:
     """`boolean`, `number`, `date` or `text`."""
-    if _plain_numbers(column) is not None:
+    if holds_numbers(column.values) or _plain_numbers(column) is not None:
         return "number"
     text = folded_text(column)
     text = text.filter(~among(text, MISSING))
@@ -66,8 +62,9 @@ def numbers(table: Table, column: Column) -> np.ndarray:
     # Only in a file with semicolons can 1.234 be over a thousand.
     if values is None or (table.separator == ";" and matches(column.text, NUMBER[","]).all()):
         values = _spelled_numbers(table, column)
-    too_large = column.spread(np.abs(values) > np.finfo(np.float32).max, False)
-    table.refuse(too_large, column, "is infinite, or too large for float32.\nCorrect it, or leave it blank.")
+    if (too_large := np.abs(values) > np.finfo(np.float32).max).any():
+        problem = "is infinite, or too large for float32.\nCorrect it, or leave it blank."
+        table.refuse(column.spread(too_large, False), column, problem)
     return column.spread(values, np.nan)
 
 
@@ -115,7 +112,8 @@ def _spelled_numbers(table: Table, column: Column) -> np.ndarray:
 
 def _decimal_marks(table: Table) -> list[str]:
     """The decimal marks that the table's unmistakable numbers use."""
-    texts = [column.text for column in table.columns if kind_of_cells(column) == "number"]
+    numeric = [column for column in table.columns if kind_of_cells(column) == "number"]
+    texts = [column.values[:10_000].cast(pa.string()) if column.measured else column.text for column in numeric]
     return [
         mark
         for mark, other in (".,", ",.")

@@ -1,6 +1,5 @@
 """Columns into features. A recipe is plain JSON, fitted on the training rows, that encodes one column."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +9,9 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from sane.data import cells
+from sane.data.column import ID_NAME, Column, holds_numbers
 from sane.data.matrices import as_block, incidence, joined
-from sane.data.table import Column, Table
+from sane.data.table import Table
 from sane.data.wording import counted
 from sane.graph.graph import Features
 
@@ -20,7 +20,6 @@ Recipe = dict[str, Any]
 MAX_CATEGORIES, MAX_WORDS = 1_000, 5_000  # the commonest are kept
 FEW_CATEGORIES = 50  # up to here, repeated phrases are categories and not text
 CYCLES = {"time of day": 1.0, "weekday": 7.0, "season": 365.2425}  # in days
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|key|serial|code|zip)$|^unnamed\W+\d+$)|[a-z]I[dD]$")
 # These scripts put no spaces between words, so each character counts as one.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
@@ -37,6 +36,10 @@ def fit_column(table: Table, column: Column, train: np.ndarray) -> tuple[Recipe 
     return (None, f"dropped, {words}") if recipe is None else ({"name": column.name, **recipe}, words)
 
 
+def dense_width(recipe: Recipe) -> int:
+    return 1 + 2 * len(recipe.get("cycles", ())) if recipe["kind"] in ("number", "date") else 0
+
+
 def encode_column(table: Table, recipe: Recipe) -> Features:
     column, kind = table.column(recipe["name"]), recipe["kind"]
     if kind in ("category", "text"):
@@ -50,7 +53,7 @@ def encode_column(table: Table, recipe: Recipe) -> Features:
     blocks = [as_block(np.stack(parts, axis=1, dtype=np.float32), indicators=kind == "boolean")]
     if recipe["flag_missing"]:
         blocks.append(as_block(missing[:, None].astype(np.float32), indicators=True))
-    return joined(blocks)
+    return joined(blocks, len(table), dense_width(recipe))
 
 
 def _measure(table: Table, column: Column, kind: str, day_first: bool | None = None) -> np.ndarray:
@@ -63,7 +66,7 @@ def _are_codes(column: Column) -> bool:
     """Digits that name something: they keep leading zeros, or the column is called an id."""
     if ID_NAME.search(column.name):
         return not cells.matches(column.text, r"[.,]\d*[1-9]").any()
-    return not cells.is_number_type(column) and bool(cells.matches(column.text, r"^0\d\d+$").any())
+    return not holds_numbers(column.values) and bool(cells.matches(column.text, r"^0\d\d+$").any())
 
 
 def _fit_measure(table: Table, column: Column, train: np.ndarray, kind: str) -> tuple[Recipe | None, str]:
@@ -98,7 +101,7 @@ def _fit_measure(table: Table, column: Column, train: np.ndarray, kind: str) -> 
 
 def _is_serial(values: np.ndarray, rows: np.ndarray, row_count: int) -> bool:
     """Whole numbers that follow the rows, or that all differ and leave almost no gaps."""
-    if (values % 1).any() or len(np.unique(values)) < max(len(values), 4):
+    if (values != np.rint(values)).any() or len(np.unique(values)) < max(len(values), 4):
         return False
     return bool(not np.ptp(values - rows) or (len(values) >= 20 and np.ptp(values) < 2 * row_count))
 

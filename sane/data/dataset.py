@@ -1,11 +1,14 @@
 """A graph with its labels, divided so that a search cannot reach the test labels."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from sane.graph.graph import Graph
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 TaskKind = Literal["classification", "multi-label", "regression"]
 FOLDS = 3
@@ -69,7 +72,9 @@ class Dataset:
     problem: Problem
     test: Labels | None  # only the final scoring reads these
     split: str  # how the nodes were divided, in a few words
-    ids: np.ndarray | None = None  # the user's node ids as text; None: the row numbers
+    ids: "pa.Array | None" = None  # the user's node ids as text; None: the row numbers
     id_column: str = "id"
     summary: tuple[str, ...] = ()  # what was understood of the input, a line a fact
     encoding: dict[str, Any] = field(default_factory=dict)  # JSON that encodes new tables the same way
+    # What gives these nodes' features again, as arguments of `Run.predict`; empty if they came from memory.
+    origin: dict[str, str] = field(default_factory=dict)

@@ -14,12 +14,12 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from sane.data.files import MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS, open_text, refuse_past
+from sane.data.files import MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS, open_text, refuse_past, text_size
 from sane.errors import SaneError
 
 MAX_LINE_LENGTH = 10_000_000
 BLOCK_LENGTH = 1 << 23
-SAMPLE_LINES = 100
+SAMPLE_LINES, SAMPLE_LENGTH = 100, 1 << 20
 TEXT = pa.large_string()
 
 
@@ -29,30 +29,39 @@ class Layout:
     names: list[str]  # "" for a column with no name
     title_lines: int  # above the table
     lines_before_data: int
+    rows: int  # an estimate
+    sample: list[list[str]]  # the first rows
 
 
-def read_delimited(path: Path, header: bool) -> tuple[Layout, list[pa.ChunkedArray], np.ndarray]:
-    """The layout, each column's cells, and the line on which each row begins."""
+def read_layout(path: Path, header: bool) -> Layout:
+    """All that the start of the file shows."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
     with open_text(path) as file:
-        layout = _layout(list(islice(io.StringIO(_block(file, path)), SAMPLE_LINES)), header, path)
-    chunks: list[list[pa.Array]] = [[] for _ in layout.names]
-    lines = [np.empty(0, dtype=np.int32)]
+        start = _block(file, path, SAMPLE_LENGTH)
+        start += "".join(_block(file, path, 0) for _ in range(SAMPLE_LINES - start.count("\n")))
+        is_whole = not file.read(1)
+    rows = _line_count(start) * (1 if is_whole else max(text_size(path, start) / len(start.encode()), 1))
+    return _layout(list(islice(io.StringIO(start), SAMPLE_LINES)), round(rows), header, path)
+
+
+def read_blocks(path: Path, layout: Layout) -> Iterator[tuple[list[pa.Array], np.ndarray | range]]:
+    """A few megabytes at a time: each column's cells, and the line on which each row begins."""
     with open_text(path) as file:
         done, length = sum(1 for _ in islice(file, layout.lines_before_data)), 0
-        while block := _block(file, path):
-            columns, starts, taken = _regular_rows(block, layout) or _any_rows(block, file, layout, done, path)
-            for column, cells in zip(chunks, columns, strict=True):
-                column.append(cells)
-            lines.append(done + starts.astype(np.int32))
+        while block := _block(file, path, BLOCK_LENGTH):
+            if columns := _regular_rows(block, layout):
+                taken = len(columns[0])
+                yield columns, range(done + 1, done + taken + 1)
+            else:
+                columns, starts, taken = _any_rows(block, file, layout, done, path)
+                yield columns, done + starts
             done, length = done + taken, length + len(block)
             refuse_past(done, MAX_ROWS, "lines", path)
             refuse_past(length, MAX_FILE_BYTES, "characters", path)
-    return layout, [pa.chunked_array(column, TEXT) for column in chunks], np.concatenate(lines)
 
 
-def _block(file: TextIO, path: Path) -> str:
-    block, rest = file.read(BLOCK_LENGTH), file.readline(MAX_LINE_LENGTH + 1)
+def _block(file: TextIO, path: Path, length: int) -> str:
+    block, rest = file.read(length), file.readline(MAX_LINE_LENGTH + 1)
     refuse_past(len(block) - block.rfind("\n") + len(rest) - 2, MAX_LINE_LENGTH, "characters in a line", path)
     return block + rest
 
@@ -69,7 +78,7 @@ def _separator(sample: list[str]) -> str:
     return max(",;\t", key=bare.count)
 
 
-def _layout(sample: list[str], header: bool, path: Path) -> Layout:
+def _layout(sample: list[str], row_count: int, header: bool, path: Path) -> Layout:
     separator = _separator(sample)
     reader = csv.reader(sample, delimiter=separator, skipinitialspace=True)
     rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
@@ -85,7 +94,8 @@ def _layout(sample: list[str], header: bool, path: Path) -> Layout:
             starts_table = any(cells) and not cells[0].startswith(("# ", "% ", "sep="))
         if starts_table:
             names = cells if header else [str(number + 1) for number in range(len(cells))]
-            return Layout(separator, names, above, line if header else above)
+            before = line if header else above
+            return Layout(separator, names, above, before, row_count, [row for row, end in rows if end > before])
         above = line
     raise SaneError(f"No table starts in the first lines of {path}.\nRemove whatever stands above it.")
 
@@ -94,16 +104,13 @@ def _filled_width(cells: list[str]) -> int:
     return max((position + 1 for position, cell in enumerate(cells) if cell), default=0)
 
 
-Rows = tuple[list[pa.Array], np.ndarray, int]  # the columns, each row's line in the block, the lines taken
-
-
 def _line_count(block: str) -> int:
     return block.count("\n") + (not block.endswith("\n"))
 
 
-def _regular_rows(block: str, layout: Layout) -> Rows | None:
+def _regular_rows(block: str, layout: Layout) -> list[pa.Array] | None:
     """The fast way, for a block in which every line is one whole row."""
-    if f'{layout.separator} "' in block:
+    if '"' in block and f'{layout.separator} "' in block:
         return None
     names = [str(position) for position in range(len(layout.names))]
     data = block.encode()
@@ -117,13 +124,18 @@ def _regular_rows(block: str, layout: Layout) -> Rows | None:
     except pa.ArrowInvalid:
         return None
     last_line = block[block.rfind("\n", 0, -1) + 1 :]
-    if len(table) != _line_count(block) or last_line.count('"') % 2:
+    if '"' in block and (len(table) != _line_count(block) or last_line.count('"') % 2):
         return None
-    return [column.combine_chunks() for column in table.columns], np.arange(1, len(table) + 1), len(table)
+    return [column.combine_chunks() for column in table.columns]
 
 
-def _any_rows(block: str, rest: Iterable[str], layout: Layout, done: int, path: Path) -> Rows:
-    """Row by row, for cells with line breaks and rows of uneven length. May finish a row from `rest`."""
+def _any_rows(
+    block: str, rest: Iterable[str], layout: Layout, done: int, path: Path
+) -> tuple[list[pa.Array], np.ndarray, int]:
+    """Row by row, for cells with line breaks and rows of uneven length. May finish a row from `rest`.
+
+    Gives the columns, each row's line in the block, and the number of lines taken.
+    """
     # A strict reader notices a quotation that never ends, but also objects to spaces after one that does.
     unpadded = re.sub(rf'(?<!")" +(?={re.escape(layout.separator)}|$)', '"', block, flags=re.MULTILINE)
     source = chain(io.StringIO(unpadded), rest)
@@ -154,4 +166,4 @@ def _any_rows(block: str, rest: Iterable[str], layout: Layout, done: int, path: 
             yield cells
 
     columns = list(zip(*rows(), strict=True)) or [()] * width
-    return [pa.array(cells, TEXT) for cells in columns], np.array(starts), reader.line_num
+    return [pa.array(cells, TEXT) for cells in columns], np.array(starts, dtype=np.int32), reader.line_num

@@ -1,14 +1,15 @@
 """All of a graph's features: the JSON that says how they are made, and the making."""
 
 from collections.abc import Mapping
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
 
-from sane.data.columns import encode_column, fit_column
+from sane.data.column import Column
+from sane.data.columns import dense_width, encode_column, fit_column
 from sane.data.feature_files import FeatureMatrix
-from sane.data.matrices import as_block, incidence, is_mostly_zero, joined, no_features
-from sane.data.table import Column
+from sane.data.matrices import as_block, incidence, is_mostly_zero, joined
 from sane.data.table_graph import TableGraph
 from sane.data.wording import counted, listed, quoted
 from sane.errors import SaneError
@@ -53,17 +54,16 @@ def _column_lines(outcomes: list[tuple[str, str]]) -> list[str]:
 
 
 def encode_features(graph: TableGraph, encoding: Mapping[str, Any]) -> Features:
-    blocks = [no_features(len(graph.ids))]
     for role, recipes in encoding["columns"].items():
         if role not in graph.tables:
             names = listed([recipe["name"] for recipe in recipes])
             raise SaneError(f"The model needs the columns {names}.\nGive their table as --{role}.")
-        blocks += [encode_column(graph.tables[role].table, recipe) for recipe in recipes]
     if graph.matrix and not encoding["matrix"]:
         raise SaneError(f"The model was trained without the like of {graph.matrix.source}.\nLeave it out.")
-    if encoding["matrix"]:
-        blocks.append(_encode_matrix(graph.matrix, encoding["matrix"]))
-    return joined(blocks)
+    columns = [(graph.tables[role].table, each) for role, recipes in encoding["columns"].items() for each in recipes]
+    matrices = [_encode_matrix(graph.matrix, encoding["matrix"])] if encoding["matrix"] else []
+    width = sum(dense_width(recipe) for _, recipe in columns) + sum(block.numbers.shape[1] for block in matrices)
+    return joined(chain(starmap(encode_column, columns), matrices), len(graph.ids), width)
 
 
 def _encode_matrix(matrix: FeatureMatrix | None, recipe: Mapping[str, Any]) -> Features:

@@ -11,10 +11,12 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from sane.data.column import column_of
 from sane.data.delimited import TEXT
 from sane.data.files import existing_file, format_of, open_text, reading, refuse_past
 from sane.data.matrices import checked_matrix, incidence
-from sane.data.table import Table, column_of, read_table
+from sane.data.table import Table
+from sane.data.table_sources import Spelled, read_table
 from sane.data.wording import quoted
 from sane.errors import SaneError
 
@@ -38,18 +40,18 @@ class FeatureMatrix:
         return taken if isinstance(taken, np.ndarray) else taken.sorted_indices()
 
 
-def read_features(given: Any, header: bool) -> FeatureMatrix | Table:
+def read_features(given: Any, header: bool, spelled: Spelled) -> FeatureMatrix | Table:
     if isinstance(given, str | os.PathLike):
         path = existing_file(given)
         if format_of(path) == ".json":
             return _feature_lists(existing_file(path, MAX_JSON_BYTES))
         if format_of(path) in (".npy", ".npz"):
-            return _matrix(_matrix_file(path), str(path))
+            return _matrix(matrix_file(path), str(path))
     elif sparse.issparse(given):
         return _matrix(given, "The feature matrix")
     elif hasattr(given, "__array__") and not hasattr(given, "columns"):
         return _matrix(np.asarray(given), "The feature matrix")
-    return read_table(given, "features", header)
+    return read_table(given, "features", header, spelled)
 
 
 def _matrix(values: Any, source: str, ids: pa.Array | None = None) -> FeatureMatrix:
@@ -57,7 +59,7 @@ def _matrix(values: Any, source: str, ids: pa.Array | None = None) -> FeatureMat
     return FeatureMatrix(source, checked_matrix(values, source), ids)
 
 
-def _matrix_file(path: Path) -> Any:
+def matrix_file(path: Path) -> Any:
     with reading(path), path.open("rb") as file:
         if format_of(path) == ".npy":
             return np.lib.format.open_memmap(path, mode="r")

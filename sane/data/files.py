@@ -18,9 +18,9 @@ import pyarrow as pa
 
 from sane.errors import SaneError
 
-MAX_FILE_BYTES = 16 * 10**9
+MAX_FILE_BYTES = 200 * 10**9
 MAX_COLUMNS = 20_000
-MAX_ROWS = 500_000_000
+MAX_ROWS = 2_000_000_000
 READ_ERRORS = (
     OSError,
     EOFError,
@@ -69,6 +69,14 @@ def refuse_past(count: int, limit: int, unit: str, where: object) -> None:
 def format_of(path: Path) -> str:
     """The suffix in lower case, under any compression."""
     return (Path(path.stem) if path.suffix.lower() in DECOMPRESSORS else path).suffix.lower()
+
+
+def text_size(path: Path, start: str) -> float:
+    """The bytes of its text, supposing that all of a compressed file shrank as its `start` does."""
+    if path.suffix.lower() not in DECOMPRESSORS:
+        return path.stat().st_size
+    sample = start.encode()
+    return path.stat().st_size * len(sample) / len(zlib.compress(sample))
 
 
 @contextmanager

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sane.data.column import Column
 from sane.data.delimited import TEXT
-from sane.data.table import Column, Table
+from sane.data.table import Table
 from sane.data.wording import quoted
 from sane.errors import SaneError
 
@@ -15,6 +16,8 @@ from sane.errors import SaneError
 def id_column(table: Table, name: str | None) -> Column:
     """The named column, or the first, with no blank cell."""
     column = table.columns[0] if name is None else table.column(name)
+    if column.measured:
+        raise SaneError(f"{table.source}: which column holds the ids?\nName it with --id, --source or --destination.")
     table.refuse(column.codes < 0, column, "should hold a node's id.\nFill it in, or remove the row.")
     return column
 
@@ -30,10 +33,11 @@ def node_rows(column: Column, ids: pa.Array) -> np.ndarray:
 
 def extended(ids: pa.Array, more: Sequence[pa.Array]) -> pa.Array:
     """`ids`, then the new ones sorted, shorter first (9 before 10), whatever the order of any file's rows."""
-    new = pc.unique(pa.chunked_array([text.filter(pc.invert(pc.is_in(text, ids))) for text in more], TEXT))
+    named = pa.chunked_array(more, TEXT)
+    new = pc.unique(named.filter(pc.invert(pc.is_in(named, ids))))
     keys = pa.table({"length": pc.binary_length(new), "id": new})
     order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")])
-    return pa.concat_arrays([ids, new.take(order)])
+    return pa.concat_arrays([ids, new.take(order)]) if len(new) else ids
 
 
 def first_rows(table: Table, key: Column, compared: Collection[Column]) -> np.ndarray:
@@ -43,7 +47,7 @@ def first_rows(table: Table, key: Column, compared: Collection[Column]) -> np.nd
     _, firsts, inverse = np.unique(key.codes, return_index=True, return_inverse=True)
     first = firsts[inverse]
     for column in compared:
-        if len(differing := np.flatnonzero(column.codes != column.codes[first])):
+        if len(differing := np.flatnonzero((cells := column.comparable()) != cells[first])):
             one, other = first[differing[0]], differing[0]
             raise SaneError(
                 f"{table.source}: the id {quoted(key.cell(one))} is on {table.unit}s {table.places[one]} and "
@@ -77,6 +81,6 @@ def refuse_data_as_header(table: Table, columns: Sequence[Column], ids: pa.Array
 
 def best_match(table: Table, ids: pa.Array, besides: Collection[Column]) -> Column | None:
     """The column, if any, that holds most of `ids`."""
-    others = [column for column in table.columns if column not in besides]
+    others = [column for column in table.columns if column not in besides and column.could_be_ids()]
     found = [pc.is_in(ids, column.text).true_count for column in others]
     return others[int(np.argmax(found))] if others and 2 * max(found) > len(ids) else None

@@ -23,6 +23,7 @@ class NamedSet:
     reader: Callable[[RawFolder], GraphArrays]
     paper_split: bool = False  # the default split is the paper's, and every numbered one is seeded
     inductive: bool = False
+    size: tuple[int, int, int] = (0, 0, 0)  # of a large set: its nodes, listed edges and features
 
     def read(self) -> GraphArrays:
         return self.reader(RawFolder(data_home() / self.folder / "raw", self.files))

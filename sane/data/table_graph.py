@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from sane.data import cells
+from sane.data.column import Column, folded
 from sane.data.delimited import TEXT
 from sane.data.feature_files import FeatureMatrix, read_features
 from sane.data.ids import (
@@ -22,27 +23,17 @@ from sane.data.ids import (
     positions,
     refuse_data_as_header,
 )
-from sane.data.table import Column, Table, folded, read_table
+from sane.data.memory import Memory, refuse_past_memory
+from sane.data.reading import Reading, is_named
+from sane.data.table import Table
+from sane.data.table_sizes import table_needs
+from sane.data.table_sources import read_table
 from sane.data.wording import counted, listed, quoted
 from sane.errors import SaneError
 from sane.graph.graph import canonical_links
 
 TOTALS = ("total", "totals", "grand total", "sum")
 END_NAME = r"(?i)^(from|to|source|target|src|dst|destination|(id|node)_?[12])(_?id)?$"
-
-
-@dataclass(frozen=True)
-class Reading:
-    """The options that say how the tables spell a graph."""
-
-    id: str | None = None
-    source: str | None = None
-    destination: str | None = None
-    weight: str | None = None
-    directed: bool = False
-    header: bool = True
-    edges_header: bool | None = None  # None: as `header`
-    ignore: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +47,8 @@ class Keyed:
         """One row for each of `ids`: blank for those that it lacks, and merged for those that it repeats."""
         ignored = [self.table.find(name) for name in ignore]
         first_rows(self.table, self.key, [column for column in self.table.columns if column not in ignored])
+        if self.key.text is ids and len(ids) == len(self.table):
+            return self
         table = self.table.take(aligned(node_rows(self.key, ids), len(ids)))
         return Keyed(table, table.column(self.key.name))
 
@@ -78,23 +71,22 @@ def read_graph(
     features: Any,
     labels: object,
     reading: Reading,
-    ends: Sequence[str] = (),
+    memory: Memory = None,
     earlier_ids: pa.Array | None = None,
 ) -> TableGraph:
-    """`ends` are the edge columns to prefer, where none is named, to the first two.
-
-    If the node table lists none of `earlier_ids`, its edges may lead to those too.
-    """
-    node_table = None if nodes is None else read_table(nodes, "node", reading.header)
+    """If the node table lists none of `earlier_ids`, its edges may lead to those too."""
+    refuse_past_memory(table_needs(nodes, edges, features, labels, reading), memory)
+    keys = reading.spelled_in_keyed_table
+    node_table = None if nodes is None else read_table(nodes, "node", reading.header, keys)
     listing = None if node_table is None else _keyed(node_table, reading.id)
     id_name = listing.key.name if listing else reading.id
-    label_table = None if labels is None else _beside(read_table(labels, "label", reading.header), id_name)
-    extra = None if features is None else read_features(features, reading.header)
+    keys = replace(reading, id=id_name).spelled_in_keyed_table
+    label_table = None if labels is None else _beside(read_table(labels, "label", reading.header, keys), id_name)
+    extra = None if features is None else read_features(features, reading.header, keys)
     feature_table = _beside(extra, id_name) if isinstance(extra, Table) else None
     matrix = extra if isinstance(extra, FeatureMatrix) else None
-    edges_header = reading.header if reading.edges_header is None else reading.edges_header
-    edge_table = None if edges is None else read_table(edges, "edge", edges_header)
-    end_columns = [] if edge_table is None else _end_columns(edge_table, reading, ends)
+    edge_table = None if edges is None else read_table(edges, "edge", reading.edges_headed, reading.spelled_in_edges)
+    end_columns = [] if edge_table is None else _end_columns(edge_table, reading)
 
     listed_ids = listing.key.text if listing else pa.array([], TEXT)
     end_rows = [node_rows(column, listed_ids) for column in end_columns]
@@ -128,13 +120,17 @@ def read_graph(
     notes = [note for table in (*read, edge_table) if table is not None for note in table.notes]
     notes += _mismatch_lines(ids, listing, keyed_ids[bool(label_table) :])
     given = {"nodes": listing, "features": feature_table}
+    end_names, weights = tuple(column.name for column in end_columns), _weights(edge_table, reading.weight)
+    del edge_table, end_columns, matched  # they take as much memory as the links will
+    pa.default_memory_pool().release_unused()
+    senders, receivers = end_rows or np.empty((2, 0), dtype=np.int32)
     return TableGraph(
         ids,
-        _links(edge_table, end_rows, len(ids), reading),
+        canonical_links(senders, receivers, len(ids), weights, directed=reading.directed),
         {role: keyed.by_node(ids, reading.ignore) for role, keyed in given.items() if keyed},
         _matrix_by_node(matrix, listing, ids) if matrix else None,
         label_table,
-        tuple(column.name for column in end_columns),
+        end_names,
         notes,
         joins_earlier,
     )
@@ -164,12 +160,11 @@ def _beside(table: Table, id_name: str | None) -> Keyed:
     return _keyed(table, id_name if id_name and table.has_header and table.find(id_name) else None)
 
 
-def _end_columns(table: Table, reading: Reading, preferred: Sequence[str]) -> list[Column]:
-    names = (reading.source, reading.destination)
+def _end_columns(table: Table, reading: Reading) -> list[Column]:
+    names, preferred = (reading.source, reading.destination), reading.usual_ends
     taken = [table.column(name) for name in (*names, reading.weight) if name is not None]
     usual = [table.column(name) for name in preferred] if preferred and all(map(table.find, preferred)) else []
-    # A nameless column is the row number that pandas and R write.
-    named = [column for column in table.columns if not folded(column.name).startswith("unnamed")]
+    named = [column for column in table.columns if is_named(column.name)]
     free = [column for column in usual or named if column not in taken]
     if len(free) < names.count(None) or len(set(taken)) < len(taken):
         raise SaneError(
@@ -225,15 +220,13 @@ def _refuse_unmatched_ids(source: str, text: pa.Array, ids: pa.Array) -> None:
         )
 
 
-def _links(table: Table | None, ends: list[np.ndarray], node_count: int, reading: Reading) -> sparse.csr_array:
-    if table is None:
-        return sparse.csr_array((node_count, node_count), dtype=np.float32)
-    weights = None
-    if reading.weight is not None:
-        column = table.column(reading.weight)
-        weights = cells.numbers(table, column).astype(np.float32)
-        table.refuse(~(weights >= 0), column, "is not a weight.\nGive every edge a number, 0 or more.")
-    return canonical_links(ends[0], ends[1], node_count, weights, directed=reading.directed)
+def _weights(table: Table | None, name: str | None) -> np.ndarray | None:
+    if table is None or name is None:
+        return None
+    column = table.column(name)
+    weights = cells.numbers(table, column).astype(np.float32)
+    table.refuse(~(weights >= 0), column, "is not a weight.\nGive every edge a number, 0 or more.")
+    return weights
 
 
 def _matrix_by_node(matrix: FeatureMatrix, nodes: Keyed | None, ids: pa.Array) -> FeatureMatrix:
@@ -245,6 +238,8 @@ def _matrix_by_node(matrix: FeatureMatrix, nodes: Keyed | None, ids: pa.Array) -
             f"{matrix.source} has {counted(matrix.values.shape[0], 'row')}, and {other}.\n"
             "A matrix needs one row for each row of the node table, in the same order."
         )
+    if len(ids) == len(nodes.table) == len(nodes.key.values):
+        return replace(matrix, ids=ids)
     first = first_rows(nodes.table, nodes.key, ())
     repeats = np.flatnonzero(first != np.arange(len(first)))
     differs = np.zeros(len(first), dtype=bool)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from sane.data import cells
+from sane.data.column import Column
 from sane.data.splits import Split, group_split, ordered_split
-from sane.data.table import Column, Table
+from sane.data.table import Table
 from sane.data.wording import counted, listed, quoted
 from sane.errors import SaneError
 

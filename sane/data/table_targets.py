@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from sane.data import cells
+from sane.data.column import MISSING, Column, folded, holds_numbers
 from sane.data.dataset import TaskKind
 from sane.data.files import refuse_past
-from sane.data.table import Column, Table, folded
+from sane.data.table import Table
 from sane.data.targets import MAX_CLASSES, Answers, infer_kind
 from sane.data.wording import listed, quoted
 from sane.errors import SaneError
@@ -29,7 +30,7 @@ def read_answers(
     rows, firsts, owners = np.unique(node_of_row[known], return_index=True, return_inverse=True)
     values = values[known]
     notes = []
-    if classes is not None and (odd := [name for name in classes if folded(str(name)) in cells.MISSING]):
+    if classes is not None and (odd := [name for name in classes if folded(str(name)) in MISSING]):
         notes.append(f"Read as a class: {listed(odd)}; only an empty target is unlabelled")
     several = np.zeros(len(table), dtype=bool)
     several[known] = values != values[firsts][owners]
@@ -52,7 +53,7 @@ def _values(table: Table, column: Column, kind: TaskKind | None) -> tuple[np.nda
     if kind == "regression":
         return (cells.booleans if cell_kind == "boolean" else cells.numbers)(table, column), None
     spelled = np.array(column.values.to_pylist(), dtype=object)
-    codes = not cells.is_number_type(column) and cells.matches(column.text, r"^0\d+$").any()
+    codes = not holds_numbers(column.values) and cells.matches(column.text, r"^0\d+$").any()
     if cell_kind == "boolean":
         return _classes(column, spelled, cells.booleans(table, column))
     if cell_kind == "number" and not codes:
@@ -64,7 +65,7 @@ def _values(table: Table, column: Column, kind: TaskKind | None) -> tuple[np.nda
         else:
             if kind is None and not column.categorical and _are_measured(numbers):
                 return numbers, None
-            if cells.matches(column.text, r"^(0|-?[1-9]\d{0,14})$").all() and not cells.is_number_type(column):
+            if cells.matches(column.text, r"^(0|-?[1-9]\d{0,14})$").all() and not holds_numbers(column.values):
                 spelled = np.array(column.text.cast(pa.int64()).to_pylist(), dtype=object)
             return _classes(column, spelled, numbers)
     if kind is None:

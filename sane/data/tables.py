@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from sane.data.assemble import assemble, labelled_part
+from sane.data.column import Column
 from sane.data.dataset import Dataset
-from sane.data.delimited import TEXT
 from sane.data.encoding import encode_features, fit_encoding
 from sane.data.ids import node_rows, positions
+from sane.data.memory import Memory
+from sane.data.reading import Reading
 from sane.data.splits import Split, choose_split, parse_split
-from sane.data.table import Column, Table
-from sane.data.table_graph import Reading, TableGraph, read_graph
+from sane.data.table import Table
+from sane.data.table_graph import TableGraph, read_graph
 from sane.data.table_splits import split_by_column, split_rule
 from sane.data.table_targets import read_answers
 from sane.data.targets import Answers, requested_kind
@@ -48,6 +50,7 @@ def from_tables(
     directed: bool = False,
     task: str | None = None,
     metric: str | None = None,
+    memory: Memory = None,
 ) -> Dataset:
     """Read a graph from tables, each a path or a DataFrame. docs/tables.md explains every option."""
     targets, kind, split = _names(target), requested_kind(task, metric), parse_split(split)
@@ -65,8 +68,9 @@ def from_tables(
         header,
         edges_header,
         _names(ignore),
+        spelled=[*targets, rule[1]] if rule else targets,
     )
-    graph = read_graph(nodes, edges, features, labels, reading)
+    graph = read_graph(nodes, edges, features, labels, reading, memory)
 
     holder = graph.labels or graph.tables["nodes"]
     columns = list(dict.fromkeys(holder.table.column(name) for name in targets))
@@ -90,10 +94,16 @@ def from_tables(
     encoded = Graph(encode_features(graph, encoding), graph.links, directed, weight is not None)
     dataset = assemble(name, encoded, answers, chosen, metric=metric, inductive=inductive, notes=notes)
 
+    pa.default_memory_pool().release_unused()
+
     key = graph.tables.get("nodes", holder).key.name
-    options = asdict(replace(reading, id=key))
+    options = replace(reading, id=key).saved()
     encoding = {"format": ENCODING_FORMAT, "options": options, "ends": list(graph.ends), **encoding}
-    return replace(dataset, ids=_id_array(graph), id_column=key if header else "id", encoding=encoding)
+    files = {"nodes": nodes, "features": features, "labels": labels}
+    if nodes is None or len(graph.ids) > len(graph.tables["nodes"].key.values):
+        files["edges"] = edges  # which named some of the nodes
+    origin = _origin({role: given for role, given in files.items() if given is not None})
+    return replace(dataset, ids=graph.ids, id_column=key if header else "id", encoding=encoding, origin=origin)
 
 
 def encode_tables(
@@ -103,9 +113,10 @@ def encode_tables(
     *,
     features: object = None,
     labels: object = None,
-    beside: tuple[Graph, np.ndarray | None] | None = None,
+    beside: tuple[Graph, pa.Array | None] | None = None,
+    memory: Memory = None,
     **overrides: Any,
-) -> tuple[Graph, np.ndarray]:
+) -> tuple[Graph, pa.Array]:
     """Other nodes with the same columns, encoded as a Dataset's `encoding` says, and their ids.
 
     `overrides` replace the saved `id`, `source`, `destination`, `weight`, `directed`, `header`,
@@ -123,15 +134,15 @@ def encode_tables(
             raise unknown_name("table option", option, options)
         if value is not None:
             options[option] = _names(value) if option == "ignore" else value
-    reading = Reading(**options)
-    earlier_ids = None if beside is None else pa.array(beside[1], TEXT)
-    graph = read_graph(nodes, edges, features, labels, reading, encoding["ends"], earlier_ids)
+    spelled = [each["name"] for recipes in encoding["columns"].values() for each in recipes if each["kind"] != "number"]
+    reading = Reading(**options, usual_ends=encoding["ends"], spelled=spelled)
+    earlier_ids = None if beside is None else beside[1]
+    graph = read_graph(nodes, edges, features, labels, reading, memory, earlier_ids)
     encoded = Graph(encode_features(graph, encoding), graph.links, reading.directed, reading.weight is not None)
     if beside is None or earlier_ids is None or not graph.joins_earlier:
-        return encoded, _id_array(graph)
+        return encoded, graph.ids
     rows = positions(graph.ids, earlier_ids)
-    ids = np.concatenate([earlier_ids.to_numpy(zero_copy_only=False), _id_array(graph)[rows < 0]])
-    return beside[0].joined_by(encoded, rows), ids
+    return beside[0].joined_by(encoded, rows), pa.concat_arrays([earlier_ids, graph.ids.filter(rows < 0)])
 
 
 def _name(given: object) -> str | None:
@@ -144,8 +155,10 @@ def _names(given: Names) -> list[str]:
     return [str(given)] if isinstance(given, str | int) else [str(name) for name in given]
 
 
-def _id_array(graph: TableGraph) -> np.ndarray:
-    return graph.ids.to_numpy(zero_copy_only=False)
+def _origin(tables: Mapping[str, Any]) -> dict[str, str]:
+    if not all(isinstance(given, str | os.PathLike) for given in tables.values()):
+        return {}
+    return {role: str(Path(given).expanduser().absolute()) for role, given in tables.items()}
 
 
 def _find(graph: TableGraph, name: str) -> list[Column]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+_PART = 1 << 16  # edges at a time, so that temporaries stay in the cache
+
 
 @dataclass(frozen=True, eq=False)
 class Features:
@@ -78,18 +80,42 @@ def canonical_links(
     Self-loops and edges of weight zero are dropped, and an edge listed more than once keeps its largest
     weight, so repeating an edge or listing its reverse changes nothing.
     """
-    kept = senders != receivers if weights is None else (senders != receivers) & (weights > 0)
-    index_type = sparse.get_index_dtype(maxval=max(node_count, 2 * len(kept)))
-    rows, columns = receivers[kept].astype(index_type), senders[kept].astype(index_type)
-    if weights is None:
-        values = np.ones(len(rows), dtype=bool)
-    else:
-        heaviest_first = np.argsort(-weights[kept])
-        pairs = (rows.astype(np.int64) * node_count + columns)[heaviest_first]
-        chosen = heaviest_first[np.unique(pairs, return_index=True)[1]]
-        rows, columns, values = rows[chosen], columns[chosen], weights[kept][chosen]
-    links = sparse.csr_array((values, (rows, columns)), shape=(node_count, node_count))
+    index_type = sparse.get_index_dtype(maxval=max(node_count, 2 * len(senders)))
+    pairs = np.empty(len(senders), dtype=np.int64)  # the row in the high half, the column in the low
+    for part in _parts(len(pairs)):
+        rows, columns = receivers[part].astype(np.int64), senders[part].astype(np.int64)
+        if not directed:
+            rows, columns = np.minimum(rows, columns), np.maximum(rows, columns)
+        kept = rows != columns if weights is None else (rows != columns) & (weights[part] > 0)
+        pairs[part] = np.where(kept, rows << 32 | columns, -1)
+    pairs, weights = _merged(pairs, weights)
     if not directed:
-        links = links.maximum(links.T)
-    links.sort_indices()
-    return links.astype(np.float32)
+        half = len(pairs)
+        pairs.resize(2 * half, refcheck=False)
+        for part in _parts(half):
+            pairs[half:][part] = pairs[part] << 32 | pairs[part] >> 32
+        pairs, weights = _merged(pairs, None if weights is None else np.tile(weights, 2))
+    starts = np.searchsorted(pairs, np.arange(node_count + 1, dtype=np.int64) << 32).astype(index_type)
+    indices = pairs.astype(np.int32).astype(index_type, copy=False)
+    del pairs
+    values = np.ones(len(indices), dtype=np.float32) if weights is None else weights.astype(np.float32, copy=False)
+    return sparse.csr_array((values, indices, starts), shape=(node_count, node_count))
+
+
+def _parts(count: int) -> list[slice]:
+    return [slice(start, min(start + _PART, count)) for start in range(0, count, _PART)]
+
+
+def _merged(pairs: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each pair but -1 once, in order, with its largest weight. `pairs` is rewritten and shrunk in place."""
+    if weights is not None:
+        weights = weights[np.argsort(pairs)]
+    pairs.sort()
+    count, last, firsts = 0, -1, np.empty(len(pairs), dtype=bool)
+    for part in _parts(len(pairs)):
+        firsts[part] = np.diff(pairs[part], prepend=last) != 0
+        last, new = pairs[part][-1], pairs[part][firsts[part]]
+        pairs[count : count + len(new)] = new
+        count += len(new)
+    pairs.resize(count, refcheck=False)
+    return pairs, None if weights is None else np.maximum.reduceat(weights, np.flatnonzero(firsts))

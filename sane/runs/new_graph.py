@@ -1,22 +1,26 @@
 """A graph to predict on, read as a run's own graph was, and matched to it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from sane.data.arrays import graph_of
 from sane.data.dataset import Dataset
 from sane.data.graph_file import table_options
+from sane.data.ids import positions
 from sane.data.load import load_dataset
+from sane.data.memory import Memory, TooLarge
 from sane.data.pyg import arrays_of
 from sane.data.tables import encode_tables
 from sane.errors import SaneError
 from sane.graph.graph import Features, Graph
+from sane.runs.stored_graph import StoredGraph, nodes_digest
 
-Named = tuple[Graph, np.ndarray | None]  # a graph and its ids
+Named = tuple[Graph, pa.Array | None]  # a graph and its ids
 
 _READING = (
     "nodes",
@@ -31,19 +35,22 @@ _READING = (
     "edges_header",
 )
 _SAME_LINKS = 0.5  # the share of links that must survive for equal ids to mean equal nodes
+_JUDGED_LINKS = 5_000_000  # in a larger graph, that share is taken over some of the nodes
 
 
-def read_new_graph(trained_on: dict[str, Any], data: object, tables: dict[str, Any], own: Named | None) -> Named:
+def read_new_graph(
+    trained_on: dict[str, Any], data: object, tables: dict[str, Any], own: Named | None, memory: Memory
+) -> Named:
     """`trained_on` is run.json's `data`, `tables` the arguments of `encode_tables`, and `own` the run's graph."""
     if isinstance(data, str | Path) and str(data).lower().endswith(".toml"):
         described = {key: value for key, value in table_options(data).items() if key in _READING}
-        return encode_tables(trained_on["encoding"], beside=own, **described | tables)
+        return encode_tables(trained_on["encoding"], beside=own, memory=memory, **described | tables)
     if data is None:
-        return encode_tables(trained_on["encoding"], beside=own, **tables)
+        return encode_tables(trained_on["encoding"], beside=own, memory=memory, **tables)
     if tables:
         raise SaneError("Both a data set and tables were given.\nGive one of them.")
     if isinstance(data, str | Path):
-        data = load_dataset(data, directed=trained_on["directed"])
+        data = load_dataset(data, directed=trained_on["directed"], memory=memory)
     if trained_on["encoding"] != (data.encoding if isinstance(data, Dataset) else {}):
         how = (
             "as tables: nodes=… and edges=…" if trained_on["encoding"] else "in the form that the model was trained on"
@@ -54,6 +61,24 @@ def read_new_graph(trained_on: dict[str, Any], data: object, tables: dict[str, A
     else:
         graph, ids = graph_of(arrays_of(data), directed=trained_on["directed"]), None
     return _laid_out(graph, trained_on), ids
+
+
+def with_its_features(trained_on: dict[str, Any], stored: StoredGraph, memory: Memory) -> Graph:
+    """The run's own graph, whose features were too large to copy."""
+    if stored.reference is None:
+        raise SaneError("The graph was too large for the run to keep its features.\nGive the data again.")
+    tables = dict(stored.reference.origin)
+    situation = f"The graph was too large to copy, so the run reads its features from {', '.join(tables.values())}."
+    mend = "Put back what the run was made from, or give the whole graph again, edges included, from where it is now."
+    try:
+        graph, ids = read_new_graph(trained_on, tables.pop("data", None), tables, None, memory)
+    except TooLarge:
+        raise
+    except SaneError as error:
+        raise SaneError(f"{situation}\n{str(error).splitlines()[0]}\n{mend}") from error
+    if nodes_digest(graph, ids) != stored.reference.digest:
+        raise SaneError(f"{situation}\nThe nodes or their features have changed since.\n{mend}")
+    return replace(stored.graph, features=graph.features)
 
 
 def _laid_out(graph: Graph, trained_on: dict[str, Any]) -> Graph:
@@ -70,18 +95,20 @@ def _laid_out(graph: Graph, trained_on: dict[str, Any]) -> Graph:
     return Graph(features, graph.links, trained_on["directed"], graph.weighted, graph.parts)
 
 
-def matching_rows(old: Graph, old_ids: np.ndarray | None, new: Graph, new_ids: np.ndarray | None) -> np.ndarray | None:
+def matching_rows(old: Graph, old_ids: pa.Array | None, new: Graph, new_ids: pa.Array | None) -> np.ndarray | None:
     """Each new node's row in the old graph, or -1; None if the graphs are unrelated.
 
     Unrelated graphs often number their nodes alike, so equal ids count only if their links agree too.
     """
-    old_names, new_names = (
-        np.arange(g.node_count) if ids is None else ids for g, ids in ((old, old_ids), (new, new_ids))
-    )
-    known = pd.Index(old_names).get_indexer(new_names)
+    if old_ids is not None and new_ids is not None:
+        known = positions(new_ids, old_ids).astype(np.int64)
+    else:
+        known = np.arange(new.node_count)
+        known[old.node_count if old_ids is new_ids else 0 :] = -1
     shared = np.flatnonzero(known >= 0)
     if not len(shared):
         return None
-    before, after = old.links[known[shared]][:, known[shared]], new.links[shared][:, shared]
+    judged = shared[:: 1 + max(old.links.nnz, new.links.nnz) // _JUDGED_LINKS]
+    before, after = old.links[known[judged]][:, known[shared]], new.links[judged][:, shared]
     agree = before.multiply(after).nnz >= _SAME_LINKS * before.nnz
     return known if agree and (before.nnz or not old.links.nnz) else None

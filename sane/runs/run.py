@@ -3,15 +3,18 @@
 import json
 import shutil
 import warnings
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 
 from sane.data.dataset import Target
+from sane.data.memory import Memory
 from sane.errors import SaneError, unknown_name
 from sane.features.member import Member, is_portable, outputs
 from sane.graph.graph import Graph
@@ -20,7 +23,7 @@ from sane.runs.folder import CONTENTS, check_vacant, read_json, read_manifest
 from sane.runs.members import channels_of, load_member
 from sane.runs.model import Model
 from sane.runs.stored_graph import load_graph
-from sane.runs.tables import embedding_table, prediction_table
+from sane.runs.tables import embedding_rows, prediction_rows, write_rows
 from sane.space.architecture import Architecture
 from sane.storage.arrays import load_arrays
 from sane.tasks.node import Task, task_from_dict
@@ -73,27 +76,39 @@ class Run:
 
         With `embeddings`, the rows hold what the first member's head reads, in place of predictions.
         """
+        return pa.concat_tables(self._rows(data, embeddings, **tables)).to_pandas()
+
+    def write(self, path: str | Path, data: object = None, *, embeddings: bool = False, **tables: Any) -> int:
+        """Stream the rows of `predict` into a CSV, TSV or Parquet file, and return their number."""
+        return write_rows(self._rows(data, embeddings, **tables), Path(path).expanduser())
+
+    def _rows(self, data: object, embeddings: bool, memory: Memory = None, **tables: Any) -> Iterator[pa.Table]:
         tables = {key: value for key, value in tables.items() if value is not None}
         group, known = "members", None
-        graph, ids = own = load_graph(self.folder / "graph.safetensors")
+        stored = load_graph(self.folder / "graph.safetensors")
+        graph, ids = own = stored.graph, stored.ids
         is_whole = graph.features.width == sum(self._data["sizes"][1:])
         if data is not None or tables:
             from sane.runs.new_graph import matching_rows, read_new_graph
 
-            graph, ids = read_new_graph(self._data, data, tables, own if is_whole else None)
+            graph, ids = read_new_graph(self._data, data, tables, own if is_whole else None, memory)
             if not is_portable(self.architecture) and (known := matching_rows(*own, graph, ids)) is None:
                 group = "portable"
         elif not is_whole:
-            raise SaneError(f"The graph was too large for {self.folder} to keep its features.\nGive the data again.")
+            from sane.runs.new_graph import with_its_features
+
+            graph = with_its_features(self._data, stored, memory)
         members = self._members(group)
         if group == "portable":
             model = "its best model that works on any graph, which the reported scores are not of"
-            warnings.warn(f"This graph is unrelated to the run's, so the run uses {model}.", stacklevel=2)
+            warnings.warn(f"This graph is unrelated to the run's, so the run uses {model}.", stacklevel=3)
         if embeddings:
             states = outputs(members[:1], graph, known, embeddings=True)[0]
-            return embedding_table(states.numpy(force=True), ids, self._data["id_column"])
+            return embedding_rows([states.numpy(force=True)], ids, self._data["id_column"])
         task = self._task(group)
-        return prediction_table(averaged(task, members, graph, known), task, self._target, ids, self._data["id_column"])
+        return prediction_rows(
+            [averaged(task, members, graph, known)], task, self._target, ids, self._data["id_column"]
+        )
 
     def model(self, member: int = 0) -> Model:
         """One trained member as an `nn.Module` in evaluation mode: `model(x, edge_index)` gives its logits."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,10 @@ _RESAMPLES = 100
 _CELLS = 100_000  # in one resample; the error of a larger split is scaled down from it
 
 
+def _mean(models: list[np.ndarray]) -> np.ndarray:
+    return models[0] if len(models) == 1 else sum(models[1:], models[0]) / len(models)
+
+
 @dataclass(frozen=True, eq=False)
 class _Judged:
     """One contender on one split."""
@@ -23,9 +28,9 @@ class _Judged:
     values: np.ndarray
     models: list[np.ndarray]
 
-    @property
+    @cached_property
     def mean(self) -> np.ndarray:
-        return np.mean(self.models, axis=0)
+        return _mean(self.models)
 
     def resampled(self) -> np.ndarray:
         """The ensemble's score on bootstrap samples of the nodes, which are the same for every contender."""
@@ -40,20 +45,21 @@ class _Judged:
             "mean": float(np.mean(scores)),
             "std": float(np.std(scores, ddof=1)) if len(scores) > 1 else 0.0,
             "scores": scores,
-            "ensemble": self.task.measure(self.mean, self.values),
+            "ensemble": self.task.measure(self.mean, self.values) if len(scores) > 1 else scores[0],
             "standard_error": float(resampled.std()),
         }
 
 
 def decision_rule(task: Task, dataset: Dataset, predictions: Predictions) -> Task:
-    return task.tuned(np.mean(predictions.validation, axis=0), dataset.problem.validation.values)
+    return task.tuned(_mean(predictions.validation), dataset.problem.validation.values)
 
 
 def _splits(task: Task, dataset: Dataset, predictions: Predictions) -> dict[str, _Judged]:
     rule, problem = decision_rule(task, dataset, predictions), dataset.problem
     splits = {"validation": _Judged(rule, problem.validation.values, predictions.validation)}
     if dataset.test is not None:
-        labelled = np.isin(problem.test_rows, dataset.test.rows)
+        all_labelled = len(problem.test_rows) == len(dataset.test.rows)
+        labelled = slice(None) if all_labelled else np.isin(problem.test_rows, dataset.test.rows)
         splits["test"] = _Judged(rule, dataset.test.values, [model[labelled] for model in predictions.test])
     return splits
 

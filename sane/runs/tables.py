@@ -1,46 +1,75 @@
 """The tables that a run writes: its predictions and its trials."""
 
-import re
-from collections.abc import Sequence
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.io.common import get_handle
+from pyarrow import csv as arrow_csv
 
 from sane.data.dataset import Target
 from sane.searchers.records import Trial
 from sane.space.architecture import Architecture
+from sane.storage.arrays import row_chunks
 from sane.storage.atomic import replacing
 from sane.tasks.node import Task
 
 # What a spreadsheet would run. `@name`, `-5` and `+44 20` cannot call anything, and keep their spelling.
-_FORMULA = r"^(\s*(?:=|[-+@].*[(|!]))"
+_FORMULA = r"^([\s\v\pZ]*(?:=|[-+@].*[(|!]))"
 
 
-def _with_ids(table: pd.DataFrame, ids: np.ndarray | None, id_column: str) -> pd.DataFrame:
-    name = id_column if id_column not in table else f"node_{id_column}"
-    table.insert(0, name, np.arange(len(table)) if ids is None else ids)
-    return table
+def prediction_rows(
+    chunks: Iterable[np.ndarray], task: Task, target: Target, ids: pa.Array | None, id_column: str
+) -> Iterator[pa.Table]:
+    """The table in pieces, from the predictions for consecutive nodes in pieces of any size."""
+    names, headings = pa.array(pd.Series(target.names).to_numpy()), [f"p_{name}" for name in target.names]
+    spelled = pa.array(map(str, target.names))
+
+    def columns(predictions: np.ndarray) -> dict[str, Any]:
+        if task.kind == "regression":
+            return {"prediction": predictions[:, 0]}
+        decided = task.decide(predictions)
+        if task.kind == "classification":
+            chosen = names.take(decided.argmax(1))
+        else:
+            sets = pa.ListArray.from_arrays(np.r_[0, decided.sum(1).cumsum()], spelled.take(decided.nonzero()[1]))
+            chosen = pc.binary_join(sets, ";")
+        return {"prediction": chosen, **dict(zip(headings, predictions.T, strict=True))}
+
+    return _with_ids(map(columns, _pieces(chunks)), ids, id_column)
+
+
+def embedding_rows(chunks: Iterable[np.ndarray], ids: pa.Array | None, id_column: str) -> Iterator[pa.Table]:
+    pieces = ({f"e_{number}": values for number, values in enumerate(piece.T)} for piece in _pieces(chunks))
+    return _with_ids(pieces, ids, id_column)
+
+
+def _pieces(chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    return chain.from_iterable(map(row_chunks, chunks))
+
+
+def _with_ids(pieces: Iterable[dict[str, Any]], ids: pa.Array | None, id_column: str) -> Iterator[pa.Table]:
+    start = 0
+    for table in map(pa.table, pieces):
+        stop = start + len(table)
+        name = id_column if id_column not in table.column_names else f"node_{id_column}"
+        yield table.add_column(0, name, pa.array(np.arange(start, stop)) if ids is None else ids[start:stop])
+        start = stop
 
 
 def prediction_table(
-    predictions: np.ndarray, task: Task, target: Target, ids: np.ndarray | None, id_column: str
+    predictions: np.ndarray, task: Task, target: Target, ids: pa.Array | None, id_column: str
 ) -> pd.DataFrame:
-    if task.kind == "regression":
-        return _with_ids(pd.DataFrame({"prediction": predictions[:, 0]}), ids, id_column)
-    decided, names = task.decide(predictions), pd.Index(target.names)
-    table = pd.DataFrame(predictions, columns=[f"p_{name}" for name in target.names])
-    if task.kind == "classification":
-        table.insert(0, "prediction", names[decided.argmax(1)])
-    else:
-        spelled = names.astype(str).to_numpy()
-        table.insert(0, "prediction", [";".join(spelled[row]) for row in decided])
-    return _with_ids(table, ids, id_column)
-
-
-def embedding_table(embeddings: np.ndarray, ids: np.ndarray | None, id_column: str) -> pd.DataFrame:
-    return _with_ids(pd.DataFrame(embeddings).add_prefix("e_"), ids, id_column)
+    return pa.concat_tables(prediction_rows([predictions], task, target, ids, id_column)).to_pandas()
 
 
 def trial_table(trials: Sequence[Trial], winner: Architecture) -> pd.DataFrame:
@@ -80,12 +109,51 @@ def _spelled(value: object) -> str:
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Parquet, TSV or CSV, by the name. In the text forms, what a spreadsheet would run gets a leading `'`."""
-    with replacing(path) as scratch:
+    write_rows([pa.Table.from_pandas(table, preserve_index=False)], path)
+
+
+def write_rows(pieces: Iterable[pa.Table], path: Path) -> int:
+    """Write Parquet, TSV or CSV, by the name, a piece at a time. Returns the number of rows."""
+    first, count = next(pieces := iter(pieces)), 0
+    with replacing(path) as scratch, ExitStack() as stack:
         if path.suffix.lower() == ".parquet":
-            table.to_parquet(scratch, index=False)
-            return
-        safe = table.rename(columns=lambda name: re.sub(_FORMULA, r"'\1", name))
-        for name in safe.select_dtypes(exclude=["number", "bool"]):
-            safe[name] = safe[name].astype("string").str.replace(_FORMULA, r"'\1", regex=True)
-        safe.to_csv(scratch, index=False, sep="\t" if ".tsv" in path.name.lower() else ",")
+            from pyarrow import parquet
+
+            write = stack.enter_context(parquet.ParquetWriter(scratch, first.schema)).write_table
+        else:
+            separator = "\t" if ".tsv" in path.name.lower() else ","
+            file = stack.enter_context(get_handle(scratch, "wb", compression="infer", is_text=False)).handle
+            write = partial(_write_text, file, separator)
+            header = io.StringIO()
+            names = _harmless(pa.array(first.column_names)).to_pylist()
+            csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
+            file.write(header.getvalue().encode())
+        for piece in chain([first], pieces):
+            write(piece)
+            count += len(piece)
+    return count
+
+
+def _write_text(file: IO[bytes], separator: str, piece: pa.Table) -> None:
+    safe = pa.table(list(map(_harmless, piece.columns)), piece.column_names)
+    texts = [column for column in safe.columns if _is_text(column)]
+    # Arrow quotes all of the text or none of it.
+    quoted = any(pc.any(pc.match_substring_regex(text, f'["\r\n{separator}]')).as_py() for text in texts)
+    options = arrow_csv.WriteOptions(
+        include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
+    )
+    arrow_csv.write_csv(safe, buffer := pa.BufferOutputStream(), options)
+    file.write(buffer.getvalue())
+
+
+def _is_text(cells: pa.Array | pa.ChunkedArray) -> bool:
+    return cells.type in (pa.string(), pa.large_string())
+
+
+def _harmless(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """What a spreadsheet would run gets a leading `'`. Booleans are spelled as in the `p_` headings."""
+    if cells.type == pa.bool_():
+        return pc.if_else(cells, "True", "False")
+    if _is_text(cells) and pc.any(pc.match_substring_regex(cells, _FORMULA)).as_py():
+        return pc.replace_substring_regex(cells, _FORMULA, r"'\1")
+    return cells

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from sane.data import delimited, files
 from sane.data.cells import days, numbers
-from sane.data.table import Table, column_of, read_table
+from sane.data.column import column_of
+from sane.data.table import Table
+from sane.data.table_sources import read_table
 from sane.data.tables import from_tables
 from sane.errors import SaneError
 from tests.data.samples import assert_same, people, ring, saved

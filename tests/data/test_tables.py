@@ -26,7 +26,7 @@ def test_numeric_ids_match_across_types_and_a_named_index_is_the_id():
 def test_an_edge_to_an_unlisted_id_adds_a_counted_node_without_features_or_label():
     nodes = people()
     dataset = from_tables(nodes, ring([*nodes.id, "ghost"]), target="topic")
-    assert dataset.ids[40] == "ghost"
+    assert dataset.ids[40].as_py() == "ghost"
     assert 40 not in labels_by_row(dataset)
     assert dataset.problem.graph.features.indicators[[40]].nnz == 0
     assert says(dataset, "Added: 1 node that the node table lacks ('ghost')")
