@@ -1,9 +1,11 @@
 """What a network is run on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from torch import Tensor
 
 from sane.graph.adjacency import Adjacency
@@ -13,6 +15,13 @@ from sane.space.registry import SAMPLERS
 
 FARTHEST = 7  # a batch's distances stop here; so does that of a node with no path to its target
 Pool = Literal["target", "mean", "max", "sum"]
+# Indicators fuller than this multiply faster as a dense matrix.
+_DENSE_SHARE = 0.2
+
+
+def stays_sparse(indicators: sparse.csr_array) -> bool:
+    """If not, a batch has them among its numbers."""
+    return indicators.nnz < _DENSE_SHARE * indicators.shape[0] * indicators.shape[1]
 
 
 class Hop(NamedTuple):
@@ -21,6 +30,10 @@ class Hop(NamedTuple):
     incoming: Adjacency
     outgoing: Adjacency
 
+    def first(self, receivers: int, senders: int) -> "Hop":
+        corner = self.incoming.first(receivers, senders)
+        return Hop(corner, corner if self.outgoing is self.incoming else self.outgoing.first(receivers, senders))
+
 
 @dataclass(frozen=True, eq=False)
 class NodeInputs:
@@ -28,6 +41,10 @@ class NodeInputs:
 
     features: Features
     late: np.ndarray
+
+    @cached_property
+    def dense_indicators(self) -> np.ndarray:
+        return self.features.indicators.toarray()
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +55,7 @@ class Batch:
 
     numbers: Tensor  # [first hop's senders, dense columns]
     indicators: Adjacency | None  # the sparse columns, as a block of nodes × columns
-    hops: list[Hop]
+    hops: list[Hop]  # none for a network that reads no neighbours
     late: Tensor | None = None  # [targets, columns]
     positions: Tensor | None = None  # which of the sampler's rows the targets are; None: all, in order
     loss_weights: Tensor | None = None  # [targets]: the loss is the sum weighted by these; None: the mean
@@ -49,7 +66,8 @@ class Batch:
 
     @property
     def target_count(self) -> int:
-        return (self.members or self.ppr or self.hops[-1].incoming).receiver_count
+        last = self.members or self.ppr or (self.hops[-1].incoming if self.hops else None)
+        return len(self.numbers) if last is None else last.receiver_count
 
 
 class SubgraphHead(NamedTuple):

@@ -1,5 +1,6 @@
 """Exact, full-neighbourhood batches that compute only what the target rows depend on."""
 
+import math
 import random
 from threading import Lock
 from weakref import WeakKeyDictionary
@@ -11,15 +12,16 @@ from torch import Tensor
 
 from sane.graph.adjacency import Adjacency
 from sane.graph.graph import Graph
-from sane.sampling.batch import Batch, Hop, NodeInputs
+from sane.sampling.batch import Batch, Hop, NodeInputs, stays_sparse
+from sane.sampling.sampler import Sampler, SetUp, Shape, hop_sizes, is_large
 from sane.space.architecture import MAX_DEPTH
 from sane.space.registry import SAMPLERS
 
 # A hop that covers this share of the reachable nodes takes them all, and so shares the deeper hops' caches.
 _NEARLY_ALL = 0.9
-# Indicators fuller than this multiply faster as a dense matrix.
-_DENSE_SHARE = 0.2
 _PILES = 8
+# For each link: reordering a large graph, and keeping its blocks with their loops and transposes.
+_SECONDS, _BYTES = 1e-7, 70
 
 
 def _rings(links: sparse.csr_array, rows: np.ndarray) -> list[np.ndarray]:
@@ -55,7 +57,7 @@ class Reach:
         incoming = self._reordered(graph.links)
         self._whole = Hop(incoming, self._reordered(graph.links.T.tocsr()) if graph.directed else incoming)
         indicators = graph.features.indicators
-        is_sparse = indicators.nnz < _DENSE_SHARE * indicators.shape[0] * indicators.shape[1]
+        is_sparse = stays_sparse(indicators)
         self._all_indicators = Adjacency.from_matrix(indicators[self._nodes], device) if is_sparse else None
         self._hops: dict[tuple[int, int], Hop] = {}
         self._indicators: dict[int, Adjacency] = {}
@@ -76,9 +78,7 @@ class Reach:
     def hops(self, depth: int) -> list[Hop]:
         shapes = [(self.size(steps), self.size(steps + 1)) for steps in reversed(range(depth))]
         for shape in set(shapes) - self._hops.keys():
-            incoming, outgoing = self._whole
-            corner = incoming.first(*shape)
-            self._hops[shape] = Hop(corner, corner if outgoing is incoming else outgoing.first(*shape))
+            self._hops[shape] = self._whole.first(*shape)
         return [self._hops[shape] for shape in shapes]
 
     def indicators(self, depth: int) -> Adjacency | None:
@@ -88,29 +88,75 @@ class Reach:
             self._indicators[size] = whole.first(size, whole.sender_count)
         return self._indicators.get(size)
 
+    def shape(self, depth: int) -> Shape:
+        indicators = self.indicators(depth)
+        entries = None if indicators is None else indicators.edge_count
+        return Shape(self.size(depth), self.size(0), hop_sizes(self.hops(depth)), entries)
+
     def batch(self, inputs: NodeInputs, depth: int) -> Batch:
-        """`inputs` must have the graph's own indicators."""
+        """`inputs` must have the graph's own indicators, or none."""
+        is_sparse = stays_sparse(inputs.features.indicators)
         with self._lock:
             if inputs not in self._numbers:
                 features, nodes = inputs.features, self._nodes
-                numbers = features.take(nodes).dense() if self._all_indicators is None else features.numbers[nodes]
+                numbers = features.numbers[nodes] if is_sparse else features.take(nodes).dense()
                 self._numbers[inputs] = (
                     self._tensor(numbers),
                     self._tensor(inputs.late[nodes[: self.size(0)]]),
                 )
             ordered, late = self._numbers[inputs]
-        return Batch(ordered[: self.size(depth)], self.indicators(depth), self.hops(depth), late, self._positions)
+        indicators = self.indicators(depth) if is_sparse else None
+        return Batch(ordered[: self.size(depth)], indicators, self.hops(depth), late, self._positions)
 
 
 @SAMPLERS.register("full")
-class FullSampler:
+class FullSampler(Sampler):
     """The whole graph in one batch; for a collection of graphs, a batch for each."""
 
-    def __init__(self, graph: Graph, rows: np.ndarray, device: torch.device) -> None:
-        parts = np.zeros(len(rows)) if graph.parts is None else graph.parts[rows]
-        self.reaches = [Reach(graph, rows, np.flatnonzero(parts == part), device) for part in np.unique(parts)]
+    _reaches: list[Reach] | None = None
 
-    def batches(self, inputs: NodeInputs, depth: int, rng: random.Random | None = None) -> list[Batch]:
-        """One epoch's batches, shuffled if `rng` is given. `training.loop.infer` puts rows back in order."""
-        reaches = self.reaches if rng is None else rng.sample(self.reaches, len(self.reaches))
-        return [reach.batch(inputs, depth) for reach in reaches]
+    @property
+    def _parts(self) -> np.ndarray:
+        """Which graph each row is in."""
+        return np.zeros(len(self.rows), np.int8) if self.graph.parts is None else self.graph.parts[self.rows]
+
+    @property
+    def reaches(self) -> list[Reach]:
+        with self._lock:
+            if self._reaches is None:
+                parts = self._parts
+                groups = (np.flatnonzero(parts == part) for part in np.unique(parts))
+                self._reaches = [Reach(self.graph, self.rows, positions, self.device) for positions in groups]
+            return self._reaches
+
+    def step_count(self, limit: int | None = None) -> int:
+        return 1 if self.graph.parts is None else math.ceil(len(np.unique(self._parts)) * self._share(limit))
+
+    def batches(
+        self, inputs: NodeInputs, depth: int, rng: random.Random | None = None, limit: int | None = None
+    ) -> list[Batch]:
+        reaches = self.reaches
+        count = math.ceil(len(reaches) * self._share(limit))
+        return [reach.batch(inputs, depth) for reach in (rng.sample(reaches, count) if rng else reaches[:count])]
+
+    def shapes(self, depth: int, limit: int | None = None) -> list[Shape]:
+        if is_large(self.graph):
+            return [self._estimate(depth, limit)]
+        repeats = self.step_count(limit) / len(self.reaches)
+        return [reach.shape(depth)._replace(repeats=repeats) for reach in self.reaches]
+
+    def _estimate(self, depth: int, limit: int | None) -> Shape:
+        """As if links led to uniform nodes, and as if a collection's graphs were all as large as its largest."""
+        graph, count = self.graph, self.graph.node_count
+        share = 1.0 if graph.parts is None else np.unique(graph.parts, return_counts=True)[1].max() / count
+        reached, hops = float(len(self.rows)), []
+        for _ in range(depth):
+            links = graph.links.nnz * reached / count
+            hops.append((share * reached, share * links))
+            reached = count - (count - reached) * math.exp(-(1 + graph.directed) * links / count)
+        nodes, repeats = share * reached, max(self._share(limit) / share, 1)
+        return Shape(nodes, share * len(self.rows), hops[::-1], self._entries(nodes), repeats=repeats)
+
+    def set_up_cost(self) -> SetUp:
+        links = is_large(self.graph) * self.graph.links.nnz * (1 + self.graph.directed)
+        return SetUp(_SECONDS * links, _BYTES * links)

@@ -7,10 +7,10 @@ import torch
 from torch import nn
 
 from sane.features.pipeline import InputPipeline
-from sane.graph.lanes import HEAD_COUNTS
+from sane.graph.lanes import LANES
 from sane.nn.layer_aggregators import LSTM
 from sane.nn.network import Aggregation, Candidates, Network
-from sane.sampling.full import Reach
+from sane.sampling.sampler import SetUp, Shape
 from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
@@ -23,6 +23,7 @@ SECONDS = {
     "entries": 1.5e-11,
     "calls": 9e-6,
     "weights": 1.4e-9,
+    "drawn": 3e-9,
 }
 VALIDATION_STRIDE = 2  # a search validates every this many epochs
 _STEP = 3  # a training step costs this many forward passes
@@ -49,10 +50,16 @@ class CostModel:
     def __init__(self, trainer: Trainer) -> None:
         self._trainer = trainer
         self._unfitted = InputPipeline(trainer.problem)
+        self._shapes = cache(lambda sampler, depth, limit: sampler.shapes(depth, limit))
         self.of = cache(self._of)
 
     def of_input(self, choice: Choice) -> float:
         return self._unfitted.cost(Choice(name="none"), [choice])
+
+    def of_sampler(self, architecture: Architecture) -> SetUp:
+        """What is spent once on its batches, for all trainings that share them: METIS, counting subgraphs, PPR."""
+        costs = [self._trainer.samplers(architecture)[0].set_up_cost()]
+        return SetUp(*map(sum, zip(*costs, strict=True)))
 
     def _of(self, architecture: Architecture, candidates: Candidates | None = None) -> Cost:
         """With `candidates`, of a supernet that runs them all."""
@@ -63,26 +70,27 @@ class CostModel:
             network = Network(architecture, *sizes, candidates)
         on_cpu = self._trainer.device.type == "cpu"
         train, validation = (
-            [_forward_pass(architecture, network, reach, numbers, on_cpu) for reach in sampler.reaches]
-            for sampler in self._trainer.samplers(architecture.sampler)
+            [
+                (shape.repeats, _forward_pass(architecture, network, shape, numbers, on_cpu))
+                for shape in self._shapes(sampler, network.depth, limit)
+            ]
+            for sampler, limit in zip(self._trainer.samplers(architecture), (self._trainer.limit, None), strict=True)
         )
         work = {
-            kind: _STEP * sum(counts[kind] for counts in train)
-            + sum(counts[kind] for counts in validation) / VALIDATION_STRIDE
+            kind: (1 if kind == "drawn" else _STEP) * sum(repeats * counts[kind] for repeats, counts in train)
+            + sum(repeats * counts[kind] for repeats, counts in validation) / VALIDATION_STRIDE
             for kind in SECONDS
         }
         parameters = _size(network)
-        return Cost(work, 4 * max(counts["kept"] for counts in train + validation) + 24 * parameters, parameters)
+        return Cost(work, 4 * max(counts["kept"] for _, counts in train + validation) + 24 * parameters, parameters)
 
 
 def _forward_pass(
-    architecture: Architecture, network: Network, reach: Reach, numbers: int, on_cpu: bool
+    architecture: Architecture, network: Network, shape: Shape, numbers: int, on_cpu: bool
 ) -> dict[str, float]:
     """The counts of SECONDS, and `kept`: how many floats wait for the backward pass."""
-    width, indicators = architecture.width, reach.indicators(network.depth)
-    nodes, targets = reach.size(network.depth), reach.size(0)
-    columns = len(network.projection.weight) if indicators is None else numbers
-    entries = 0 if indicators is None else indicators.edge_count
+    width, nodes, targets, entries = architecture.width, shape.nodes, shape.targets, shape.entries or 0
+    columns = len(network.projection.weight) if shape.entries is None else numbers
     dropped = (nodes * columns + entries) if architecture.input_dropout else 0
     readout, outputs = _size(network.readout), len(network.get_parameter("readout.0.head.bias"))
     is_recurrent = any(isinstance(module, LSTM) for module in network.readout.modules())
@@ -93,22 +101,23 @@ def _forward_pass(
         "entries": entries * (width + 16),
         "calls": 8 + len(list(network.parameters())) + 16 * is_recurrent * len(network.skips),
         "weights": _size(network),
+        "drawn": shape.links_read and shape.links_read + nodes * (2 + columns / 8) + entries,
         "kept": 3 * nodes * (width + numbers)
         + dropped
         + targets * width * len(network.skips) * (2 + 16 * is_recurrent),
     }
-    for layer, settings, hop in zip(network.layers, architecture.live_layers(), reach.hops(network.depth), strict=True):
-        cells, edges = hop.incoming.receiver_count * settings["width"], hop.incoming.edge_count
+    for layer, settings, (receivers, edges) in zip(network.layers, architecture.live_layers(), shape.hops, strict=True):
+        cells = receivers * settings["width"]
         slot = [module for module in layer.modules() if isinstance(module, Aggregation)]
         aggregators = [part for each in slot for part in (each.incoming, each.outgoing) if part is not None]
         edge_cost = sum(getattr(aggregator, "edge_cost", _UNKNOWN_EDGE_COST) for aggregator in aggregators)
         passes = len(aggregators) + (settings["norm"].name != "none") + (settings["activation"].name != "relu")
         products = _size(layer) / settings["width"] ** 2
-        counts["products"] += hop.incoming.receiver_count * _size(layer)
-        counts["edges"] += edge_cost * (edges + hop.incoming.receiver_count) * (settings["width"] + 32)
+        counts["products"] += receivers * _size(layer)
+        counts["edges"] += edge_cost * (edges + receivers) * (settings["width"] + 32)
         counts["cells"] += cells * (passes + products / 2)
         # Off the tuned path, anything but a weighted sum keeps a whole vector for each edge.
-        is_lean = edge_cost <= len(aggregators) or (on_cpu and settings["heads"] in HEAD_COUNTS)
+        is_lean = edge_cost <= len(aggregators) or (on_cpu and settings["heads"] <= LANES)
         counts["kept"] += cells * (2 + 2 * passes + products)
         counts["kept"] += edges * edge_cost * settings["heads" if is_lean else "width"] / 2
     return counts

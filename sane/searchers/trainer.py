@@ -2,28 +2,38 @@
 
 from functools import cache, lru_cache
 from threading import Lock
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from sane.data.dataset import Labels, Problem
 from sane.features.member import Member
 from sane.features.pipeline import FittedInputs, InputPipeline
+from sane.graph.graph import Graph
 from sane.nn.network import Candidates, Network
 from sane.sampling.batch import NodeInputs
-from sane.sampling.full import FullSampler
+from sane.sampling.sampler import Sampler
+from sane.sampling.samplers import FULL, Recipe, recipe_of
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
-from sane.space.registry import SAMPLERS
 from sane.tasks.node import Task
 from sane.training.loop import Feed, Training, seeded
 
 _KEPT_INPUT_ROWS = 250_000  # over all cached sets of inputs, each of which holds three copies of its rows
 
 
-class Trainer:
-    """Safe to use from several threads."""
+class Sample(NamedTuple):
+    """How many targets stand for all, where a whole pass is too slow."""
 
-    def __init__(self, problem: Problem, task: Task, device: torch.device) -> None:
+    train: int  # in an epoch; fresh ones each time
+    validation: int  # always the same ones, with the same sampled neighbourhoods
+
+
+class Trainer:
+    """Safe to use from several threads. Without a `sample`, an epoch is a whole pass and validation is exact."""
+
+    def __init__(self, problem: Problem, task: Task, device: torch.device, sample: Sample | None = None) -> None:
         self.problem, self.task, self.device = problem, task, device
         self._train_graph = self._validation_graph = problem.graph
         if problem.inductive:
@@ -32,27 +42,56 @@ class Trainer:
         self.pipeline = InputPipeline(
             Problem(self._train_graph, problem.target, problem.train, problem.validation, problem.test_rows)
         )
-        self._samplers: dict[Choice, tuple[FullSampler, FullSampler]] = {}
+        self._samplers: dict[tuple[Recipe, Labels], Sampler] = {}
         self._inputs = lru_cache(min(max(_KEPT_INPUT_ROWS // problem.graph.node_count, 1), 6))(self._compute_inputs)
         self._lock = Lock()
+        self._read(sample)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Trainer, (self.problem, self.task, self.device, self.sample)
+
+    def _read(self, sample: Sample | None) -> None:
+        self.sample, self.limit, self.validation = (
+            sample,
+            None if sample is None else sample.train,
+            self.problem.validation,
+        )
+        if sample and sample.validation < (count := len(self.validation.rows)):
+            chosen = np.random.default_rng(0).choice(count, sample.validation, replace=False)
+            self.validation = self.validation.take(np.sort(chosen))
         self.refolded = cache(self._refolded)
 
-    def _refolded(self, fold: int) -> "Trainer":
-        return Trainer(self.problem.refolded(fold), self.task, self.device)
+    def sampled(self, sample: Sample | None) -> "Trainer":
+        """With another sample, but the same inputs and samplers, so that nothing is set up twice."""
+        twin = object.__new__(Trainer)
+        twin.__dict__.update(self.__dict__)
+        twin._read(sample)
+        return twin
 
-    def samplers(self, choice: Choice) -> tuple[FullSampler, FullSampler]:
-        """For the training rows and for the validation rows."""
+    def _refolded(self, fold: int) -> "Trainer":
+        return Trainer(self.problem.refolded(fold), self.task, self.device, self.sample)
+
+    def _sampler(self, recipe: Recipe, graph: Graph, labels: Labels) -> Sampler:
         with self._lock:
-            if choice not in self._samplers:
-                self._samplers[choice] = (
-                    choice.make(SAMPLERS, self._train_graph, self.problem.train.rows, self.device),
-                    FullSampler(self._validation_graph, self.problem.validation.rows, self.device),
-                )
-            return self._samplers[choice]
+            if (recipe, labels) not in self._samplers:
+                self._samplers[recipe, labels] = recipe.make(graph, labels.rows, self.device)
+            return self._samplers[recipe, labels]
+
+    def samplers(self, architecture: Architecture) -> tuple[Sampler, Sampler]:
+        """For the training rows and for the validation rows."""
+        recipe = recipe_of(architecture)
+        return (
+            self._sampler(recipe, self._train_graph, self.problem.train),
+            self._sampler(recipe.for_validation(exact=self.sample is None), self._validation_graph, self.validation),
+        )
+
+    def steps(self, architecture: Architecture) -> int:
+        """In an epoch."""
+        return self.samplers(architecture)[0].step_count(self.limit)
 
     @property
     def steps_an_epoch(self) -> int:
-        return len(self.samplers(Choice(name="full"))[0].reaches)
+        return self._sampler(FULL, self._train_graph, self.problem.train).step_count(self.limit)
 
     def _compute_inputs(
         self, scaling: Choice, inputs: tuple[Choice, ...]
@@ -68,16 +107,16 @@ class Trainer:
     def start(self, architecture: Architecture, seed: int, candidates: Candidates | None = None) -> Training:
         """A fresh network at epoch 0; with `candidates`, a supernet."""
         _, train_inputs, validation_inputs = self._inputs(architecture.scaling, architecture.inputs)
-        train_sampler, validation_sampler = self.samplers(architecture.sampler)
+        train_sampler, validation_sampler = self.samplers(architecture)
         sizes = train_inputs.features.width, len(self.problem.target.names), train_inputs.late.shape[1]
         network = seeded(seed, lambda: Network(architecture, *sizes, candidates)).to(self.device)
-        train = self._feed(train_sampler, train_inputs, self.problem.train)
-        validation = self._feed(validation_sampler, validation_inputs, self.problem.validation)
+        train = self._feed(train_sampler, train_inputs, self.problem.train, self.limit)
+        validation = self._feed(validation_sampler, validation_inputs, self.validation)
         return Training(network, self.task, train, validation, architecture.training, seed)
 
     def member(self, architecture: Architecture, training: Training) -> Member:
         """The training's best network, with what it needs to run on any graph."""
         return Member(architecture, training.best_network(), self._inputs(architecture.scaling, architecture.inputs)[0])
 
-    def _feed(self, sampler: FullSampler, inputs: NodeInputs, labels: Labels) -> Feed:
-        return Feed(sampler, inputs, labels.values, self.task.targets(labels.values).to(self.device))
+    def _feed(self, sampler: Sampler, inputs: NodeInputs, labels: Labels, limit: int | None = None) -> Feed:
+        return Feed(sampler, inputs, labels.values, self.task.targets(labels.values).to(self.device), limit)

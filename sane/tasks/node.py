@@ -39,7 +39,13 @@ class Task(ABC):
     typical: list[float]  # the training rows' class or label frequencies, or their central value
 
     @abstractmethod
-    def loss(self, logits: Tensor, targets: Tensor) -> Tensor: ...
+    def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """[rows, columns]: a row's loss is the mean of its columns."""
+
+    def loss(self, logits: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
+        """The mean over the rows, or their sum under `weights`."""
+        losses = self.losses(logits, targets)
+        return losses.mean() if weights is None else losses.mean(1) @ weights
 
     @abstractmethod
     def predictions(self, logits: Tensor) -> np.ndarray: ...
@@ -74,9 +80,9 @@ class Task(ABC):
 class Classification(Task):
     kind = "classification"
 
-    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+    def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
         # With classes as the first axis, torch's softmax is vectorised however few they are.
-        return -logits.T.log_softmax(0).gather(0, targets[None]).mean()
+        return -logits.T.log_softmax(0).gather(0, targets[None]).T
 
     def predictions(self, logits: Tensor) -> np.ndarray:
         return logits.T.softmax(0).T.numpy(force=True)
@@ -107,8 +113,8 @@ class MultiLabel(Task):
     kind = "multi-label"
     threshold: float = 0.5
 
-    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return F.binary_cross_entropy_with_logits(logits, targets)
+    def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
 
     def predictions(self, logits: Tensor) -> np.ndarray:
         return logits.sigmoid().numpy(force=True)
@@ -142,8 +148,10 @@ class Regression(Task):
         standard = (torch.from_numpy(values) - self.typical[0]) / self.scale
         return standard.asinh() if self.compressed else standard
 
-    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return F.smooth_l1_loss(logits, targets, beta=0.1) if self.metric == "mae" else F.mse_loss(logits, targets)
+    def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
+        if self.metric == "mae":
+            return F.smooth_l1_loss(logits, targets, reduction="none", beta=0.1)
+        return F.mse_loss(logits, targets, reduction="none")
 
     def predictions(self, logits: Tensor) -> np.ndarray:
         standard = logits.double().clamp(-30, 30).sinh() if self.compressed else logits.double()

@@ -3,7 +3,7 @@
 import copy
 import math
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
@@ -15,10 +15,11 @@ from torch import Tensor
 
 from sane.nn.network import Network, Path
 from sane.sampling.batch import Batch, NodeInputs
-from sane.sampling.full import FullSampler
+from sane.sampling.sampler import Sampler
 from sane.space.architecture import Training as Settings
 from sane.tasks.node import Score, Task
 from sane.training.adam import Adam
+from sane.training.parallel import Alone, DataParallel
 
 Built = TypeVar("Built")
 _GLOBAL_GENERATOR = Lock()
@@ -41,10 +42,15 @@ class Diverged(ArithmeticError):
 class Feed:
     """The batches of some rows of a graph, and those rows' labels."""
 
-    sampler: FullSampler
+    sampler: Sampler
     inputs: NodeInputs
     values: np.ndarray
     targets: Tensor
+    limit: int | None = None  # an epoch ends after about this many targets
+
+    def logits(self, network: Network, path: Path | None = None) -> Tensor:
+        """Of every row, from a network in evaluation mode."""
+        return infer(partial(network, path=path), self.sampler.batches(self.inputs, network.depth))
 
 
 class Epoch(NamedTuple):
@@ -55,10 +61,11 @@ class Epoch(NamedTuple):
 
 
 @torch.no_grad()
-def infer(run: Callable[[Batch], Tensor], batches: list[Batch]) -> Tensor:
+def infer(run: Callable[[Batch], Tensor], batches: Iterable[Batch]) -> Tensor:
     """`run` on every batch, with the rows in the sampler's order."""
-    out = torch.cat([run(batch) for batch in batches])
-    positions = [batch.positions for batch in batches if batch.positions is not None]
+    results = [(run(batch), batch.positions) for batch in batches]
+    out = torch.cat([rows for rows, _ in results])
+    positions = [each for _, each in results if each is not None]
     return torch.empty_like(out).index_copy_(0, torch.cat(positions), out) if positions else out
 
 
@@ -118,19 +125,25 @@ class Training:
         self._averaged = copy.deepcopy(network).eval()
         self._state, self._averaged_state = (list(each.state_dict().values()) for each in (network, self._averaged))
         self._best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+        self._team = Alone(network)
 
-    def batches(self, feed: Feed) -> list[Batch]:
-        return feed.sampler.batches(feed.inputs, self.network.depth, self.rng)
+    def distribute(self) -> None:
+        """Share every epoch with the other processes of torch's default group, which must have the same seed."""
+        self._team = DataParallel(self.network)
+
+    def batches(self, feed: Feed) -> Sequence[Batch]:
+        return self._team.share(feed.sampler.batches(feed.inputs, self.network.depth, self.rng, feed.limit))
 
     def loss(self, feed: Feed, batch: Batch, path: Path | None = None) -> Tensor:
-        logits = self.network(batch, partial(self.rng.getrandbits, 32), path)
-        return self.task.loss(logits, feed.targets if batch.positions is None else feed.targets[batch.positions])
+        logits = self._team.module(batch, partial(self.rng.getrandbits, 32), path)
+        targets = feed.targets if batch.positions is None else feed.targets[batch.positions]
+        return self.task.loss(logits, targets, batch.loss_weights)
 
     def step(self, batch: Batch, path: Path | None = None) -> float:
-        loss = self.loss(self.train, batch, path)
-        if not math.isfinite(value := loss.item()):
+        value, gradients = self._team.differentiate(self.loss(self.train, batch, path), self.optimiser.parameters)
+        if not math.isfinite(value):
             raise Diverged(f"the loss became {value} in epoch {self.course.epoch + 1}")
-        self.optimiser.descend(loss)
+        self.optimiser.apply(gradients)
         self.course.steps += 1
         rate = max(_AVERAGING / (self.course.steps + _AVERAGING - 1), _SLOWEST_AVERAGING)
         for averaged, current in zip(self._averaged_state, self._state, strict=True):
@@ -139,8 +152,7 @@ class Training:
         return value
 
     def validate(self, path: Path | None = None) -> Score:
-        batches = self.validation.sampler.batches(self.validation.inputs, self.network.depth)
-        predictions = self.task.predictions(infer(partial(self._averaged, path=path), batches))
+        predictions = self.task.predictions(self.validation.logits(self._averaged, path))
         score = self.task.score(predictions, self.validation.values)
         if not math.isfinite(score.merit):
             raise Diverged(f"the predictions were not finite in epoch {self.course.epoch}")
@@ -152,13 +164,21 @@ class Training:
         patience: Patience | None,
         stride: int = 1,
         go_on: Callable[[], bool] = lambda: True,
+        after_step: Callable[[int, int], bool] = lambda done, total: True,
     ) -> None:
-        """Train up to epoch `epochs`, validating every `stride` epochs, until stale or `go_on` says no."""
+        """Train up to epoch `epochs`, validating every `stride` epochs, until stale or a hook says no.
+
+        `go_on` is asked after each epoch, and `after_step` within it. An epoch that is cut short counts as one.
+        """
         course = self.course
         while course.epoch < epochs and not course.is_stale(patience):
-            losses = [self.step(batch) for batch in self.batches(self.train)]
+            batches, losses, is_cut = self.batches(self.train), [], False
+            for batch in batches:
+                losses.append(self.step(batch))
+                if is_cut := not after_step(len(losses), len(batches)):
+                    break
             course.epoch += 1
-            last = not go_on() or course.epoch == epochs
+            last = not go_on() or is_cut or course.epoch == epochs
             if last or course.epoch % stride == 0:
                 self._keep_if_best(sum(losses) / len(losses))
             if last:
