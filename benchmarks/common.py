@@ -3,26 +3,32 @@
 import json
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import torch
 
 import sane
-from sane.report.wording import describe, format_score, format_spread
+from sane.data.load import load_dataset
+from sane.report.standings import against_leader
+from sane.report.wording import describe, format_spread
 
 ROOT = Path(__file__).parents[1]
+PROGRESS = ROOT / "benchmarks" / ".progress"
 
 
 def remembered(benchmark, key, measure):
     """`measure()`, or what it returned before. Delete benchmarks/.progress to measure afresh."""
-    path = ROOT / "benchmarks" / ".progress" / f"{benchmark}.json"
+    path = PROGRESS / f"{benchmark}.json"
     done = json.loads(path.read_text()) if path.exists() else {}
     if key not in done:
         done[key] = measure()
@@ -35,6 +41,43 @@ def remembered(benchmark, key, measure):
 def other_data(path):
     """A file beside the named sets' folder, $SANE_DATA."""
     return str(Path(os.environ["SANE_DATA"]).parent / path)
+
+
+def graph_named(name):
+    """A named set, or one of the two graphs that lie beside them."""
+    if name == "ppi_relabelled":
+        with patch.dict(os.environ, SANE_DATA=other_data(f"other/{name}")):
+            return replace(load_dataset("ppi"), name=name)
+    return load_dataset(other_data(f"other/{name}.npz") if name == "chameleon_filtered" else name)
+
+
+def folder_for(benchmark, key):
+    """Where a command keeps its own progress."""
+    return PROGRESS / benchmark / key
+
+
+def keep_picture(source, name):
+    """Copy it into results/, and give the Markdown that shows it."""
+    shutil.copy(source, ROOT / "results" / f"{name}.png")
+    return f"![{name}]({name}.png)"
+
+
+def score_cell(row, split, metric):
+    return format_spread(row[split], row[f"{split}_std"], metric)
+
+
+def standings_table(comparison):
+    metric = comparison.result["metric"]
+    rows = [
+        [
+            row["searcher"],
+            *(score_cell(row, split, metric) for split in ("validation", "test")),
+            against_leader(row, metric),
+            f"{row['trials']:.0f}",
+        ]
+        for row in comparison.result["entries"]
+    ]
+    return table(["", "Validation", "Test", "Test gap", "Trials"], rows)
 
 
 def searched(arguments):
@@ -54,7 +97,7 @@ def searched(arguments):
 def scores_of(result, metric):
     """On the test split: single models with their spread, and the ensemble with its standard error."""
     test = result["test"]
-    singles = format_spread(test["mean"], test["std"], metric) if test["std"] else format_score(test["mean"], metric)
+    singles = format_spread(test["mean"], test["std"], metric)
     return singles, format_spread(test["ensemble"], test["standard_error"], metric)
 
 

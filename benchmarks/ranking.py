@@ -13,7 +13,7 @@ from multiprocessing import get_context
 from statistics import fmean
 
 import torch
-from common import other_data, publish, remembered, table
+from common import graph_named, publish, remembered, table
 from scipy.stats import percentileofscore
 
 import sane
@@ -27,17 +27,15 @@ SPACE = load_space("paper").fixing(
 )
 
 
-def source(graph):
-    return other_data(f"other/{graph}.npz") if graph == "chameleon_filtered" else graph
-
-
 def score(graph, architecture):
-    run = sane.train(architecture, source(graph), seed=100, seeds=GRAPHS[graph], epochs=400, patience=50, quiet=True)
+    run = sane.train(
+        architecture, graph_named(graph), seed=100, seeds=GRAPHS[graph], epochs=400, patience=50, quiet=True
+    )
     return {split: run.result[split]["mean"] for split in SPLITS}
 
 
 def pick(graph, searcher, seed):
-    run = sane.search(source(graph), space=SPACE, searcher=searcher, seed=seed, seeds=0, quiet=True)
+    run = sane.search(graph_named(graph), space=SPACE, searcher=searcher, seed=seed, seeds=0, quiet=True)
     return score(graph, run.architecture)
 
 

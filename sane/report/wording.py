@@ -34,7 +34,7 @@ def format_score(value: float, metric: str) -> str:
 
 
 def format_spread(value: float, spread: float, metric: str) -> str:
-    return f"{format_score(value, metric)} ± {format_amount(spread, metric, value)}"
+    return format_score(value, metric) + (f" ± {format_amount(spread, metric, value)}" if spread else "")
 
 
 def format_duration(seconds: float) -> str:

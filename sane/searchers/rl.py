@@ -11,7 +11,7 @@ from sane.space.registry import SEARCHERS
 from sane.space.space import Chooser
 
 LearningRate = Annotated[float, Field(gt=0)]
-LEARNING_RATE = 3.5e-3  # ten times GraphNAS's, which is for a thousand trials
+LEARNING_RATE = 3.5e-4
 
 
 @SEARCHERS.register("rl")

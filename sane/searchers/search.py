@@ -25,6 +25,7 @@ MAX_EPOCHS = 2000
 PATIENCE = Patience(40, share=0.3)
 USEFUL_EPOCHS = 120  # a candidate that cannot be given this many is too large for the allowance
 _TRAINING_SHARE = 0.11  # of the whole allowance, for any one training
+_PLAIN_MARGIN, _LARGEST_SHARE = 2, 0.3
 _FINALS_SHARE = 0.6
 _NARROWEST = 32  # unless a ceiling asks for less
 _HOPELESS = 36  # trials without one success
@@ -84,8 +85,11 @@ class Search:
         return VALIDATION_STRIDE * math.ceil(nominal / math.sqrt(steps) / VALIDATION_STRIDE)
 
     def affordable_epochs(self, architecture: Architecture) -> int:
-        share = min(_TRAINING_SHARE, _FINALS_SHARE / max(self.final_trainings, 1))
-        epochs = share * self.lab.allowance.total / self.lab.costs.of(architecture).epoch
+        total = self.lab.allowance.total
+        # Where time is short, a few trainings that tell something are worth more than many that do not.
+        plain = min(_PLAIN_MARGIN * self.plain_epoch * self.epochs(USEFUL_EPOCHS) / total, _LARGEST_SHARE)
+        share = min(max(_TRAINING_SHARE, plain), _FINALS_SHARE / max(self.final_trainings, 1))
+        epochs = share * total / self.lab.costs.of(architecture).epoch
         return min(VALIDATION_STRIDE * math.ceil(epochs / VALIDATION_STRIDE), self.epochs(MAX_EPOCHS))
 
     def fits(self, architecture: Architecture) -> bool:
