@@ -1,6 +1,6 @@
 """A trained network with the fitted inputs that it reads: one member of a run's ensemble."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,9 @@ from sane.nn.network import Network
 from sane.sampling.batch import NodeInputs
 from sane.sampling.full import FullSampler
 from sane.space.architecture import Architecture
+from sane.training.inference import in_order, stream
 from sane.training.loop import infer
+from sane.training.shelf import Shelf
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +29,40 @@ def is_portable(architecture: Architecture) -> bool:
     return not any(map(is_transductive, architecture.inputs))
 
 
-def outputs(
-    members: Sequence[Member], graph: Graph, known: np.ndarray | None = None, *, embeddings: bool = False
-) -> list[Tensor]:
-    """Each member's logits or embeddings for every node. The members share one architecture and its inputs.
+def output_chunks(
+    members: Sequence[Member],
+    graph: Graph,
+    known: np.ndarray | None = None,
+    *,
+    rows: np.ndarray | None = None,
+    embeddings: bool = False,
+) -> Iterator[list[Tensor]]:
+    """Each member's logits or embeddings, for one run of nodes after another, in ascending order of node.
 
-    `known` is as `FittedInputs.apply` takes it.
+    The members share one architecture and its inputs. `known` is as `FittedInputs.apply` takes it, and `rows`
+    are the nodes wanted, by default all.
     """
-    first = members[0]
-    sampler = FullSampler(graph, np.arange(graph.node_count), first.network.projection.weight.device)
-    batches = sampler.batches(NodeInputs(*first.inputs.apply(graph, known)), first.network.depth)
-    return [infer(member.network.embed if embeddings else member.network, batches) for member in members]
+    networks, inputs = [member.network for member in members], NodeInputs(*members[0].inputs.apply(graph, known))
+    device = networks[0].projection.weight.device
+    if graph.node_count > 250_000 or graph.links.nnz > 5_000_000:
+        *others, last = (stream(network, graph, inputs, rows, embeddings=embeddings) for network in networks)
+        # Side by side, every member would hold a layer's states at once.
+        for chunks in zip(*[Shelf(each, device) for each in others], last, strict=True):
+            yield [chunk.tensors[0] for chunk in chunks]
+        return
+    nodes = np.arange(graph.node_count) if rows is None else np.unique(rows)
+    batches = FullSampler(graph, nodes, device).batches(inputs, networks[0].depth)
+    yield [infer(network.embed if embeddings else network, batches) for network in networks]
+
+
+def outputs(
+    members: Sequence[Member],
+    graph: Graph,
+    known: np.ndarray | None = None,
+    *,
+    rows: np.ndarray | None = None,
+    embeddings: bool = False,
+) -> list[Tensor]:
+    """`output_chunks` as a matrix for each member, in the order of `rows`."""
+    chunks = output_chunks(members, graph, known, rows=rows, embeddings=embeddings)
+    return [in_order(own, rows) for own in zip(*chunks, strict=True)]

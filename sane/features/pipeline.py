@@ -9,9 +9,11 @@ import numpy as np
 from sane.data.dataset import Problem
 from sane.errors import SaneError
 from sane.features.block import Block, State
+from sane.features.propagated import propagated
 from sane.graph.graph import Features, Graph
+from sane.space.architecture import NONE
 from sane.space.choice import Choice
-from sane.space.registry import INPUTS, SCALINGS
+from sane.space.registry import INPUTS, PROPAGATIONS, SCALINGS
 
 
 class Part(NamedTuple):
@@ -37,11 +39,13 @@ def is_transductive(choice: Choice) -> bool:
 class FittedInputs:
     """A scaling and inputs with all that they learned. The constructor rebuilds them from a saved state."""
 
-    def __init__(self, scaling: Choice, inputs: Sequence[Choice], state: State) -> None:
+    def __init__(self, scaling: Choice, inputs: Sequence[Choice], state: State, propagation: Choice = NONE) -> None:
         self.scaling = scaling
         self.inputs = tuple(inputs)
         self.state = state
         self._parts = parts_of(scaling, inputs)
+        self._propagation = propagation.make(PROPAGATIONS)
+        self.copies: int = self._propagation.copies  # of each column, among the features that `apply` gives
         self._remembered: tuple[Graph, tuple[Features, np.ndarray]] | None = None
 
     def apply(self, graph: Graph, known: np.ndarray | None = None) -> tuple[Features, np.ndarray]:
@@ -89,7 +93,7 @@ class FittedInputs:
         features = Features(side_by_side(late=False), graph.features.indicators)
         if not features.width:
             features = Features(np.ones((graph.node_count, 1), dtype=np.float32), features.indicators)
-        return features, side_by_side(late=True)
+        return propagated(self._propagation, graph, features), side_by_side(late=True)
 
 
 class InputPipeline:
@@ -100,14 +104,14 @@ class InputPipeline:
         self._fitted: dict[tuple[str, str], tuple[State, np.ndarray]] = {}
         self._locks: dict[tuple[str, str], Lock] = {}
 
-    def fit(self, scaling: Choice, inputs: Sequence[Choice]) -> FittedInputs:
+    def fit(self, scaling: Choice, inputs: Sequence[Choice], propagation: Choice = NONE) -> FittedInputs:
         graph = self._problem.graph
         state, blocks = {"sizes": np.array(graph.sizes)}, []
         for part in parts_of(scaling, inputs):
             own, columns = self._fit_once(part)
             state |= {part.prefix + key: np.ascontiguousarray(array) for key, array in own.items()}
             blocks.append(columns)
-        fitted = FittedInputs(scaling, inputs, state)
+        fitted = FittedInputs(scaling, inputs, state, propagation)
         fitted.remember(graph, blocks)
         return fitted
 

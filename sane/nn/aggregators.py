@@ -1,8 +1,9 @@
 """The node aggregators. Each maps x [senders, in_channels] and an adjacency to [receivers, out_channels].
 
-In the formulas v receives, u sends, and z = W·x. Two class attributes are read if present:
-`edge_cost`, the work for an edge in weighted sums, which sizes a search's plan, and `has_self_term`, true
-where x_v already has weights of its own, so that `separate_self` has nothing to add.
+In the formulas v receives, u sends, and z = W·x. Three attributes are read if present:
+`edge_cost`, the work for an edge in weighted sums, which sizes a search's plan; `has_self_term`, true where x_v
+already has weights of its own, so that `separate_self` has nothing to add; and `reads_neighbours`, false where
+the layer needs no hop, and so may be given None for an adjacency.
 """
 
 from collections.abc import Callable
@@ -22,7 +23,7 @@ from sane.space.registry import AGGREGATORS
 class Staged(nn.Module):
     """An aggregator in two stages, so that inference in chunks of receivers does each sender's work only once."""
 
-    reads_only_edges = True  # `receive` touches no row but its receivers' and their senders'
+    is_lean = True  # `receive` reads only its edges' rows, and builds no vector for each edge
 
     def send(self, x: Tensor) -> tuple[Tensor, ...]:
         """Matrices with a row for each row of x, which depends on that row alone."""
@@ -128,6 +129,7 @@ class _Attention(Staged):
         # Idle heads of zeros make up a count that the kernels take.
         self.heads = min((count for count in HEAD_COUNTS if count >= heads), default=heads)
         self.edge_cost *= self.heads / heads
+        self.is_lean &= self.heads in HEAD_COUNTS
         self.linear = glorot_linear(in_channels, out_channels, bias=False)
         self.bias = nn.Parameter(torch.zeros(out_channels))
         self.attention = nn.ParameterDict(
@@ -218,7 +220,7 @@ class GATGenLinear(_Attention):
 
     edge_cost = 11.0
     vectors = ("receiving", "sending", "mix")
-    reads_only_edges = False  # sending b⊙z as well as z would double the memory of inference
+    is_lean = False  # sending b⊙z as well as z would double the memory of inference
 
     def scores(self, adjacency: Adjacency, z: Tensor, *keys: Tensor) -> Tensor:
         receiving, sending = adjacency.own(z) * self.vector("receiving"), z * self.vector("sending")
@@ -252,11 +254,13 @@ class NoNeighbours(nn.Module):
     """W·x_v: a layer that aggregates nothing."""
 
     edge_cost = 0.0
+    reads_neighbours = False
     has_self_term = True
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.linear = glorot_linear(in_channels, out_channels)
 
-    def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
-        return primitives.linear_sum(adjacency.receiver_count, self.linear.bias, x, self.linear.weight)
+    def forward(self, x: Tensor, adjacency: Adjacency | None) -> Tensor:
+        rows = len(x) if adjacency is None else adjacency.receiver_count
+        return primitives.linear_sum(rows, self.linear.bias, x, self.linear.weight)

@@ -86,7 +86,7 @@ class GraphNAS(Staged):
         )
         self.mlp = _mlp(*[self.shape[0]] * 3) if pool == "mlp" else None
         self.edge_cost = self.weighting.edge_cost + _POOL_COSTS.get(pool, 0.0)
-        self.reads_only_edges = self.weighting.reads_only_edges
+        self.is_lean = self.weighting.is_lean
 
     def send(self, x: Tensor) -> tuple[Tensor, ...]:
         return self.weighting.send(x)

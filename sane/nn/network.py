@@ -1,25 +1,25 @@
 """The one network. With several candidates in its slots it is a supernet; with one in each, a derived model."""
 
 import inspect
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from sane.graph.primitives import linear, linear_sum, rectify_and_drop, weighted_sum
-from sane.nn.layer_aggregators import Concat
+from sane.graph.primitives import linear_sum, weighted_sum
 from sane.nn.linear import Linear
 from sane.nn.mixture import mixture
-from sane.sampling.batch import Batch, Hop
+from sane.nn.projection import Projection, Seeds
+from sane.nn.readout import Readout, SubgraphReadout
+from sane.sampling.batch import Batch, Hop, subgraph_head
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
-from sane.space.registry import ACTIVATIONS, AGGREGATORS, LAYER_AGGREGATORS, NORMS
+from sane.space.registry import ACTIVATIONS, AGGREGATORS, NORMS, PROPAGATIONS
 
 Pick = int | Tensor  # one candidate's index, or a weight for every candidate
-Seeds = Callable[[], int]  # a fresh seed for each dropout mask
+UNKNOWN_EDGE_COST = 20.0  # a plugin may well build a message for every edge
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ def essence(architecture: Architecture) -> Hashable:
         settings["heads"] *= takes_heads(settings["aggregator"])
         settings["separate_self"] |= has_self_term(settings["aggregator"])
     combines = sum(settings["skip"] for settings in layers) > 1
-    rest = ("width", "dropout", "input_dropout", "scaling", "inputs", "sampler", "training")
+    rest = ["input_dropout", "scaling", "inputs", "propagation", "sampler", "training"]
+    rest += ["width", "dropout", "normalise_embedding"] * bool(layers)
+    rest += ["activation"] * (architecture.propagation.make(PROPAGATIONS).copies > 1)
     kept = [getattr(architecture, key) for key in rest] + [architecture.layer_aggregator] * combines
     return *(tuple(settings.values()) for settings in layers), *kept
 
@@ -79,10 +81,11 @@ class Aggregation(nn.Module):
         apart = settings["separate_self"] and not has_self_term(choice)
         self.own = Linear(in_channels, width, bias=False) if apart else None
 
-    def forward(self, x: Tensor, hop: Hop) -> Tensor:
-        out = self.incoming(x, hop.incoming)
+    def forward(self, x: Tensor, hop: Hop | None) -> Tensor:
+        incoming, outgoing = hop or (None, None)
+        out = self.incoming(x, incoming)
         if self.outgoing is not None:
-            out = out + self.outgoing(x, hop.outgoing)
+            out = out + self.outgoing(x, outgoing)
         return out if self.own is None else linear_sum(len(out), out, x, self.own.weight)
 
 
@@ -91,70 +94,68 @@ class Layer(nn.Module):
 
     def __init__(self, choices: Sequence[Choice], in_channels: int, settings: dict[str, Any]) -> None:
         super().__init__()
-        width = settings["width"]
+        self.in_channels = in_channels
+        self.width = width = settings["width"]
+        self.reads_neighbours = any(getattr(AGGREGATORS[each.name], "reads_neighbours", True) for each in choices)
         self.slot = Slot(Aggregation(choice, in_channels, settings) for choice in choices)
         self.norm = settings["norm"].make(NORMS, width)
         self.activation = settings["activation"].make(ACTIVATIONS)
         self.dropout = settings["dropout"]
         self.residual = _resizer(in_channels, width) if settings["residual"] else None
 
-    def forward(self, x: Tensor, hop: Hop, pick: Pick, seeds: Seeds) -> Tensor:
-        out = self.norm(self.slot(pick, x, hop))
-        if self.activation.function is not None:
-            out = self.activation.function(out)
-        residual = None if self.residual is None else self.residual(hop.incoming.own(x))
+    def finish(self, aggregated: Tensor, x: Tensor, seeds: Seeds) -> Tensor:
+        """The first rows of x are the receivers'."""
+        rows = len(aggregated)
+        residual = None if self.residual is None else self.residual(x if len(x) == rows else x[:rows])
         rate, seed = (self.dropout, seeds()) if self.training else (0.0, 0)
-        return rectify_and_drop(out, slope=self.activation.slope, rate=rate, seed=seed, residual=residual)
+        return self.activation(self.norm(aggregated), rate, seed, residual)
+
+    def forward(self, x: Tensor, hop: Hop | None, pick: Pick, seeds: Seeds) -> Tensor:
+        return self.finish(self.slot(pick, x, hop), x, seeds)
 
 
-class Projection(nn.Module):
-    """The linear map from the features, which stay sparse where they are, between two dropouts."""
+class Trunk(nn.Module):
+    """The input projection and the layers."""
 
-    def __init__(self, in_channels: int, architecture: Architecture) -> None:
+    def __init__(
+        self, architecture: Architecture, in_channels: int, out_channels: int, candidates: Candidates | None
+    ) -> None:
         super().__init__()
-        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(in_channels, architecture.width)))
-        self.bias = nn.Parameter(torch.zeros(architecture.width))
-        self.input_dropout, self.dropout = architecture.input_dropout, architecture.dropout
+        layers = architecture.live_layers()
+        self.projection = Projection(architecture, in_channels, out_channels)
+        widths = [len(self.projection.bias), *(settings["width"] for settings in layers)]
+        self.layers: Any = nn.ModuleList(
+            Layer(candidates.aggregators if candidates else [settings["aggregator"]], incoming, settings)
+            for settings, incoming in zip(layers, widths, strict=False)
+        )
+        self.skips = nn.ModuleDict(
+            {
+                str(index): _resizer(settings["width"], architecture.width)
+                for index, settings in enumerate(layers)
+                if settings["skip"]
+            }
+        )
 
-    def _drop(self, x: Tensor, rate: float, seeds: Seeds) -> Tensor:
-        return rectify_and_drop(x, rate=rate, seed=seeds()) if self.training and rate else x
+    def hops_by_layer(self, hops: Sequence[Hop]) -> list[Hop | None]:
+        """None for a layer that reads no neighbours."""
+        remaining = iter(hops)
+        return [next(remaining) if layer.reads_neighbours else None for layer in self.layers]
 
-    def forward(self, batch: Batch, seeds: Seeds) -> Tensor:
-        numbers, indicators = self._drop(batch.numbers, self.input_dropout, seeds), batch.indicators
-        if indicators is None:
-            return self._drop(linear(numbers, self.weight.T, self.bias), self.dropout, seeds)
-        if self.training and self.input_dropout:
-            indicators = indicators.reweighted(self._drop(indicators.weights, self.input_dropout, seeds))
-        if dense := numbers.shape[1]:
-            of_numbers, of_indicators = self.weight.split([dense, indicators.sender_count])
-            out = linear(numbers, of_numbers.T, weighted_sum(indicators, of_indicators).add_(self.bias))
-        else:
-            out = weighted_sum(indicators, self.weight).add_(self.bias)
-        return self._drop(out, self.dropout, seeds)
-
-
-class Readout(nn.Module):
-    """A layer aggregator and the linear head that follows it."""
-
-    def __init__(self, choice: Choice, width: int, layers: int, out_channels: int) -> None:
-        super().__init__()
-        self.combine = choice.make(LAYER_AGGREGATORS, width, layers)
-        self.head = Linear(self.combine.out_channels, out_channels)
-
-    def embed(self, states: list[Tensor], rows: int, gates: Tensor | None = None) -> Tensor:
-        """Of each state, only the first `rows` rows are read."""
-        return self.combine([state if len(state) == rows else state[:rows] for state in states], gates)
-
-    def forward(self, states: list[Tensor], rows: int, gates: Tensor | None) -> Tensor:
-        if not isinstance(self.combine, Concat) or gates is not None:
-            return self.head(self.embed(states, rows, gates))
-        # The same product block by block, without copying the states side by side.
-        blocks = zip(states, self.head.weight.chunk(len(states), dim=1), strict=True)
-        return linear_sum(rows, self.head.bias, *chain.from_iterable(blocks))
+    def states(self, batch: Batch, seeds: Seeds, path: Path) -> list[Tensor]:
+        """Those of the layers whose skip is on."""
+        x, states = self.projection(batch, seeds), []
+        steps = zip(self.layers, self.hops_by_layer(batch.hops), path.aggregators, strict=True)
+        for index, (layer, hop, pick) in enumerate(steps):
+            x = layer(x, hop, pick, seeds)
+            if str(index) in self.skips:
+                states.append(self.skips[str(index)](x))
+        return states
 
 
-class Network(nn.Module):
-    """An input projection, the layers, a layer aggregator over those whose skip is on, and a linear head."""
+class Network(Trunk):
+    """An input projection, the layers, a layer aggregator over those whose skip is on, a linear head, and any
+    propagation of its logits. `in_channels` is the width of the features before any propagation.
+    """
 
     def __init__(
         self,
@@ -164,57 +165,60 @@ class Network(nn.Module):
         late_channels: int = 0,
         candidates: Candidates | None = None,
     ) -> None:
-        super().__init__()
-        layers, width = architecture.live_layers(), architecture.width
-        widths = [width, *(settings["width"] for settings in layers)]
-        self.projection = Projection(in_channels, architecture)
-        self.layers = nn.ModuleList(
-            Layer(candidates.aggregators if candidates else [settings["aggregator"]], incoming, settings)
-            for settings, incoming in zip(layers, widths, strict=False)
-        )
-        self.skips = nn.ModuleDict(
-            {
-                str(index): _resizer(settings["width"], width)
-                for index, settings in enumerate(layers)
-                if settings["skip"]
-            }
-        )
-        self.readout = Slot(
-            Readout(choice, width, len(self.skips), out_channels)
-            for choice in (candidates.layer_aggregators if candidates else [architecture.layer_aggregator])
+        super().__init__(architecture, in_channels, out_channels, candidates)
+        self.out_channels, width = out_channels, architecture.width
+        self.propagation = architecture.propagation.make(PROPAGATIONS)
+        self.subgraphs = subgraphs = subgraph_head(architecture.sampler)
+        choices = candidates.layer_aggregators if candidates else [architecture.layer_aggregator] * bool(self.layers)
+        sizes = width, len(self.skips), out_channels, architecture.normalise_embedding
+        self.readout: Any = Slot(
+            SubgraphReadout(choice, *sizes, subgraphs) if subgraphs else Readout(choice, *sizes) for choice in choices
         )
         self.late = None
         if late_channels:
             self.late = nn.Sequential(Linear(late_channels, width), nn.ReLU(), Linear(width, out_channels))
-        self.depth = len(layers)
-        self._only_path = Path([0] * self.depth, None, 0)
+        self.others: Any = nn.ModuleList(  # shaDow's ensemble has a GNN for each further extractor
+            Trunk(architecture, in_channels, out_channels, candidates)
+            for _ in range(1, subgraphs.extractors if subgraphs else 1)
+        )
+        # The hops that a batch must have.
+        self.depth = len(self.layers) * (architecture.propagation.name == "none") + self.propagation.depth
+        self.only_path = Path([0] * len(self.layers), None, 0)
 
-    def _states(self, batch: Batch, seeds: Seeds, path: Path) -> list[Tensor]:
-        x = self.projection(batch, seeds)
-        states = []
-        for index, (layer, hop, pick) in enumerate(zip(self.layers, batch.hops, path.aggregators, strict=True)):
-            x = layer(x, hop, pick, seeds)
-            if str(index) in self.skips:
-                states.append(self.skips[str(index)](x))
-        return states
+    def read_out(self, path: Path, embeddings: bool, *arguments: Any) -> Tensor:
+        if embeddings:
+            return self.readout[path.layer_aggregator].embed(*arguments, path.gates)
+        return self.readout(path.layer_aggregator, *arguments, path.gates)
+
+    def _outputs(self, batch: Batch, seeds: Seeds, path: Path, embeddings: bool) -> Tensor:
+        if self.subgraphs:
+            batches = batch, *batch.others
+            states = [each.states(own, seeds, path) for each, own in zip((self, *self.others), batches, strict=True)]
+            return self.read_out(path, embeddings, states, batches)
+        hops = [hop.incoming for hop in batch.hops[len(batch.hops) - self.propagation.depth :]]
+        gathering = batch.ppr or next(iter(hops), None)
+        rows = (
+            (batch.target_count if batch.hops else len(batch.numbers)) if gathering is None else gathering.sender_count
+        )
+        if self.layers:
+            out = self.read_out(path, embeddings, self.states(batch, seeds, path), rows)
+        else:
+            out = self.projection(batch, seeds)[:rows]
+        return self.propagation.after(hops, out) if batch.ppr is None else weighted_sum(batch.ppr, out)
 
     def forward(self, batch: Batch, seeds: Seeds | None = None, path: Path | None = None) -> Tensor:
         """The logits of the batch's targets. Without `seeds`, dropout follows torch's global generator."""
-        path = path or self._only_path
-        states = self._states(batch, seeds or _torch_seed, path)
-        logits = self.readout(path.layer_aggregator, states, batch.target_count, path.gates)
+        logits = self._outputs(batch, seeds or _torch_seed, path or self.only_path, embeddings=False)
         return logits if self.late is None else logits + self.late(batch.late)
 
     def embed(self, batch: Batch) -> Tensor:
-        """What the head of a derived model reads."""
-        readout = self.readout[0]
-        assert isinstance(readout, Readout)
-        return readout.embed(self._states(batch, _torch_seed, self._only_path), batch.target_count)
+        """What the head of a derived model reads, propagated as its logits are; without layers, the logits."""
+        return self._outputs(batch, _torch_seed, self.only_path, embeddings=True)
 
     @torch.no_grad()
     def scale_logits(self, factor: float) -> None:
-        heads = [self.readout.get_submodule("0.head"), *([] if self.late is None else [self.late[-1]])]
-        for parameter in nn.ModuleList(heads).parameters():
+        head = self.readout[0].head if self.layers else self.projection
+        for parameter in nn.ModuleList([head, *([] if self.late is None else [self.late[-1]])]).parameters():
             parameter.mul_(factor)
 
 

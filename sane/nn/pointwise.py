@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sane.graph.primitives import rectify_and_drop
 from sane.space.registry import ACTIVATIONS, NORMS
 
 
@@ -16,6 +17,11 @@ class Activation:
 
     function: Callable[[Tensor], Tensor] | None = None
     slope: float = 1.0
+
+    def __call__(self, x: Tensor, rate: float = 0.0, seed: int = 0, residual: Tensor | None = None) -> Tensor:
+        """dropout(activation(x)) + residual."""
+        x = x if self.function is None else self.function(x)
+        return rectify_and_drop(x, slope=self.slope, rate=rate, seed=seed, residual=residual)
 
 
 def _register(name: str, activation: Activation) -> None:

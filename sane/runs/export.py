@@ -9,9 +9,10 @@ from sane.errors import SaneError
 from sane.features.exported import inputs_source
 from sane.nn.graphnas import ATTENTIONS
 from sane.nn.network import has_self_term
+from sane.sampling.batch import subgraph_head
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
-from sane.space.registry import ACTIVATIONS, AGGREGATORS, LAYER_AGGREGATORS, NORMS, Registry
+from sane.space.registry import ACTIVATIONS, AGGREGATORS, LAYER_AGGREGATORS, NORMS, PROPAGATIONS, Registry
 from sane.tasks.node import Task
 
 # How the exported file builds each built-in choice.
@@ -72,8 +73,17 @@ def pyg_source(
     """
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
+    if subgraph_head(architecture.sampler):
+        raise SaneError(
+            f"With the sampler {architecture.sampler.name}, the model predicts on a subgraph for each node, "
+            "which PyG cannot extract as sane does.\nUse run.model(), or export with --format json."
+        )
     layers, width = architecture.live_layers(), architecture.width
-    widths = [width, *(layer["width"] for layer in layers)]
+    propagation = architecture.propagation.make(PROPAGATIONS)
+    if architecture.propagation.name in PROPAGATIONS.plugin_entries:
+        raise _unexportable(PROPAGATIONS, architecture.propagation)
+    projected = propagation.copies * (width if layers else len(target.names))
+    widths = [projected, *(layer["width"] for layer in layers)]
     skips = {index: _resizer(layer["width"], width) for index, layer in enumerate(layers) if layer["skip"]}
     scaling, inputs = architecture.scaling, architecture.inputs
     environment = Environment(
@@ -88,6 +98,9 @@ def pyg_source(
         aggregators={name for layer in layers for name in (layer["aggregator"].name, _weighting(layer["aggregator"]))},
         layers=[_arguments(layer, incoming) for layer, incoming in zip(layers, widths, strict=False)],
         skips=skips,
+        projected=projected,
+        propagation=propagation,
+        activation=_constructor(ACTIVATIONS, architecture.activation) if propagation.copies > 1 else None,
         combine=_constructor(LAYER_AGGREGATORS, architecture.layer_aggregator, width=width),
         inputs=inputs_source(scaling, inputs).rstrip() if inputs or scaling.name != "none" else None,
         in_channels=in_channels,
@@ -135,12 +148,16 @@ def _aggregator(choice: Choice, sizes: dict[str, int]) -> str:
     return f'GraphNAS({weighting}, heads={sizes["heads"]}, pool="{choice.options.get("pool", "sum")}")'
 
 
+def _unexportable(registry: Registry, choice: Choice) -> SaneError:
+    return SaneError(
+        f"The {registry.kind} {choice.name!r} is a plugin's code, which a PyG file cannot hold.\n"
+        "Export with --format json, and rebuild the model with sane.build where the plugin is loaded."
+    )
+
+
 def _constructor(registry: Registry, choice: Choice, **sizes: int) -> str:
     if choice.name not in _CONSTRUCTORS[registry]:
-        raise SaneError(
-            f"The {registry.kind} {choice.name!r} is a plugin's code, which a PyG file cannot hold.\n"
-            "Export with --format json, and rebuild the model with sane.build where the plugin is loaded."
-        )
+        raise _unexportable(registry, choice)
     options = "".join(f", {name}={value!r}" for name, value in choice.options.items())
     return _CONSTRUCTORS[registry][choice.name].format(options=options, **sizes)
 

@@ -33,7 +33,7 @@ def save_members(folder: Path, members: Sequence[Member]) -> None:
 def channels_of(weights: Mapping[str, np.ndarray | torch.Tensor]) -> tuple[int, int, int]:
     """The in, out and late channels of the network that has these weights."""
     late = weights["late.0.weight"].shape[1] if "late.0.weight" in weights else 0
-    return len(weights["projection.weight"]), len(weights["readout.0.head.bias"]), late
+    return len(weights["projection.weight"]), len(weights.get("readout.0.head.bias", weights["projection.bias"])), late
 
 
 def input_state(weights: Mapping[str, np.ndarray | torch.Tensor]) -> dict[str, np.ndarray]:
@@ -60,5 +60,5 @@ def load_member(folder: Path, sizes: Sequence[int], device: torch.device) -> Mem
     return Member(
         architecture,
         network.to(device).eval(),
-        FittedInputs(architecture.scaling, architecture.inputs, state),
+        FittedInputs(architecture.scaling, architecture.inputs, state, architecture.propagation),
     )

@@ -39,17 +39,28 @@ class Model(Network):
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:  # type: ignore[override]
         edges = [edge_index] if edge_weight is None else [edge_index, edge_weight]
         links, hop = self._kept("edges", edges, (len(x), x.dtype), lambda: self._edges(x, edge_index, edge_weight))
+        late = None
         if self.fitted_inputs is not None:
-            numbers, late = self._kept("inputs", [x, *edges], None, lambda: self._inputs(x, links, len(edges) > 1))
-            return super().forward(Batch(numbers, None, [hop] * self.depth, late))
-        if x.ndim != 2 or x.shape[1] != len(self.projection.weight):
+            x, late = self._kept("inputs", [x, *edges], None, lambda: self._inputs(x, links, len(edges) > 1))
+        elif x.ndim != 2 or x.shape[1] != len(self.projection.weight):
             raise SaneError(f"x has shape {list(x.shape)}, but the model reads {len(self.projection.weight)} columns.")
-        if computes_inputs(self.architecture):
+        elif computes_inputs(self.architecture):
             message = "This model reads x as it is: its scaling and inputs are fitted by sane.train, not sane.build."
             warnings.warn(message, stacklevel=4)
-        indicators = None if x.requires_grad else self._kept("indicators", [x], None, lambda: _if_sparse(x))
-        numbers = x.to_dense() if indicators is None else torch.empty(len(x), 0, dtype=x.dtype, device=x.device)
-        return super().forward(Batch(numbers, indicators, [hop] * self.depth))
+        if x.requires_grad:
+            numbers, indicators = self._read(x, hop)
+        else:
+            sources = [x, *edges] if self.propagation.precomputes else [x]
+            numbers, indicators = self._kept("features", sources, None, lambda: self._read(x, hop))
+        return super().forward(Batch(numbers, indicators, [hop] * self.depth, late))
+
+    def _read(self, x: Tensor, hop: Hop) -> tuple[Tensor, Adjacency | None]:
+        """The numbers and indicators of the whole graph's batch."""
+        if self.propagation.precomputes:
+            return torch.cat(self.propagation.before(hop.incoming, x.to_dense()), dim=1), None
+        if x.requires_grad or (indicators := _if_sparse(x)) is None:
+            return x.to_dense(), None
+        return torch.empty(len(x), 0, dtype=x.dtype, device=x.device), indicators
 
     def _kept(self, name: str, tensors: list[Tensor], extra: object, compute: Any) -> Any:
         # A tensor made in inference mode has no version, so a change to it could not be seen.

@@ -12,6 +12,7 @@ from pydantic import (
     ValidationError,
     field_serializer,
     field_validator,
+    model_validator,
 )
 
 from sane.errors import SaneError
@@ -22,6 +23,7 @@ from sane.storage.atomic import write_json
 
 FORMAT = 1
 MAX_DEPTH = 64
+NONE = Choice(name="none")
 
 Width = Annotated[int, Field(strict=True, ge=1, le=8192)]
 Heads = Annotated[int, Field(strict=True, ge=1, le=64)]
@@ -53,13 +55,27 @@ class Layer(_Strict):
 class Training(_Strict):
     learning_rate: Annotated[float, Field(strict=True, gt=0)] = 0.005
     weight_decay: Annotated[float, Field(strict=True, ge=0)] = 0.0005
+    gradient_clip: Annotated[float, Field(strict=True, gt=0)] | None = None  # the longest gradient, by its L2 norm
+
+
+def mismatch(sampler: Choice, propagation: Choice) -> str | None:
+    """Why the two cannot be used together, if they cannot."""
+    if propagation.name == "none" or sampler.name == "full":
+        return None
+    reason = registry.PROPAGATIONS[propagation.name].samplers_refused  # type: ignore[attr-defined]
+    if reason is None and getattr(registry.SAMPLERS[sampler.name], "extractors", ()):
+        reason = "it reads beyond each target's subgraph"
+    return reason and (
+        f"The propagation {propagation.name} cannot be used with the sampler {sampler.name}: {reason}. "
+        "Use the sampler full, or another propagation."
+    )
 
 
 class Architecture(_Strict):
     """Immutable and hashable. docs/spaces.md describes every key."""
 
     format: int = Field(strict=True)
-    layers: tuple[Layer, ...] = Field(min_length=1, max_length=MAX_DEPTH)
+    layers: tuple[Layer, ...] = Field(max_length=MAX_DEPTH)
     layer_aggregator: Annotated[Choice, registered_in(registry.LAYER_AGGREGATORS)] = Choice(name="concat")
     width: Width = 64
     heads: Heads = 8
@@ -67,11 +83,13 @@ class Architecture(_Strict):
     dropout: Rate = 0.5
     input_dropout: Rate = 0.0
     residual: StrictBool = False
-    norm: Norm = Choice(name="none")
+    norm: Norm = NONE
     separate_self: StrictBool = False
     directions: Directions = "incoming"
-    scaling: Annotated[Choice, registered_in(registry.SCALINGS)] = Choice(name="none")
+    normalise_embedding: StrictBool = False
+    scaling: Annotated[Choice, registered_in(registry.SCALINGS)] = NONE
     inputs: tuple[Annotated[Choice, registered_in(registry.INPUTS)], ...] = Field((), max_length=16)
+    propagation: Annotated[Choice, registered_in(registry.PROPAGATIONS)] = NONE
     sampler: Annotated[Choice, registered_in(registry.SAMPLERS)] = Choice(name="full")
     training: Training = Training()
 
@@ -85,9 +103,18 @@ class Architecture(_Strict):
     @field_validator("layers")
     @classmethod
     def _some_layer_is_read(cls, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
-        if not any(layer.skip for layer in layers):
+        if layers and not any(layer.skip for layer in layers):
             raise SaneError('No layer reaches the output. Set "skip": true on at least one.')
         return layers
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        propagation = self.propagation
+        if not self.layers and (propagation == NONE or propagation.make(registry.PROPAGATIONS).copies > 1):
+            raise SaneError('"layers" is empty. Add a layer; only sgc, appnp, ppnp and pprgo work without one.')
+        if reason := mismatch(self.sampler, propagation):
+            raise SaneError(reason)
+        return self
 
     @field_serializer("sampler")
     def _sampler_as_object(self, sampler: Choice) -> dict[str, Any]:
@@ -114,10 +141,14 @@ class Architecture(_Strict):
         return self.from_dict(self.to_dict() | changes)
 
     def live_layers(self) -> list[dict[str, Any]]:
-        """All the settings of each layer that affects the output: those up to the last one that is read."""
-        last = max(index for index, layer in enumerate(self.layers) if layer.skip)
+        """All the settings of each layer that affects the output: those up to the last one that is read.
+
+        A propagation takes the place of their aggregators.
+        """
+        last = max((index for index, layer in enumerate(self.layers) if layer.skip), default=-1)
+        replaced = {} if self.propagation == NONE else {"aggregator": NONE, "directions": "incoming"}
         return [
-            {key: getattr(self, key) if value is None else value for key, value in layer}
+            {key: getattr(self, key) if value is None else value for key, value in layer} | replaced
             for layer in self.layers[: last + 1]
         ]
 

@@ -19,7 +19,7 @@ from sane.runs.export import pyg_source
 from sane.sampling.batch import NodeInputs
 from sane.sampling.full import FullSampler
 from sane.space.architecture import Architecture
-from sane.space.registry import ACTIVATIONS, AGGREGATORS, INPUTS, LAYER_AGGREGATORS, NORMS, SCALINGS
+from sane.space.registry import ACTIVATIONS, AGGREGATORS, INPUTS, LAYER_AGGREGATORS, NORMS, PROPAGATIONS, SCALINGS
 from sane.space.space import load_space
 from sane.tasks.node import Classification, MultiLabel, Regression, task_for
 from sane.training.loop import infer
@@ -53,10 +53,10 @@ def carelessly_listed(graph):
 def export(architecture, problem=None, task=None):
     """A network with random weights, what a run would save of it, and its exported file."""
     problem = tame(problem or make_problem(nodes=30))
-    graph, fitted = problem.graph, InputPipeline(problem).fit(architecture.scaling, architecture.inputs)
-    features, late = fitted.apply(graph)
+    fitted = InputPipeline(problem).fit(architecture.scaling, architecture.inputs, architecture.propagation)
+    features, late = fitted.apply(graph := problem.graph)
     torch.manual_seed(0)
-    network = Network(architecture, features.width, len(problem.target.names), late.shape[1]).eval()
+    network = Network(architecture, features.width // fitted.copies, len(problem.target.names), late.shape[1]).eval()
     weights = network.state_dict()
     for value in weights.values():
         if value.is_floating_point():
@@ -66,7 +66,7 @@ def export(architecture, problem=None, task=None):
     source = pyg_source(
         architecture,
         in_channels=graph.features.width,
-        number_channels=features.width,
+        number_channels=len(network.projection.weight),
         late_channels=late.shape[1],
         target=problem.target,
         task=task or Classification("accuracy", []),
@@ -113,6 +113,7 @@ def test_the_options_of_aggregators_give_our_logits(attention):
     "setting",
     [{"layer_aggregator": name} for name in LAYER_AGGREGATORS.entries]
     + [{"activation": name} for name in ACTIVATIONS.entries]
+    + [{"normalise_embedding": True}]
     + [{"norm": name} for name in NORMS.entries]
     + [{"scaling": name} for name in SCALINGS.entries]
     + [{"inputs": [name]} for name in INPUTS.entries],
@@ -124,6 +125,16 @@ def test_every_other_choice_gives_our_logits_from_the_saved_file(setting, tmp_pa
     case = export(architecture_of("gcn", narrow, hidden, "sage_max", hidden, **setting))
     save_file(case.weights, tmp_path / "model.safetensors", metadata={"a": "b"})
     assert_same_logits(case, case.file["load"](tmp_path / "model.safetensors"))
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("propagation", [*PROPAGATIONS.entries, {"name": "pprgo", "symmetric": True}], ids=str)
+def test_every_propagation_gives_our_logits_with_layers_and_without(propagation, directed):
+    problem = make_problem(nodes=30, degree=1, indicators=0, directed=directed, weighted=directed)
+    architecture = architecture_of("gcn", "gat", propagation=propagation, inputs=["degree", "labels"] * directed)
+    assert_same_logits(export(architecture, problem))
+    if propagation not in ("none", "sign"):
+        assert_same_logits(export(architecture.replace(layers=[]), problem))
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

@@ -27,7 +27,7 @@ def test_a_layer_overrides_the_network_and_unread_layers_are_not_live():
     [
         ({"layers": [{"aggregator": "gatt"}]}, r"layers.0.aggregator: Unknown aggregator 'gatt'. Did you mean 'gat'"),
         ({"layers": [{}]}, "Add the required key 'aggregator'"),
-        ({"layers": []}, "layers: List should have at least 1"),
+        ({"layers": []}, "is empty. Add a layer"),
         ({"layers": LAYERS * 65}, "at most 64"),
         ({"layers": [{"aggregator": "gcn", "skip": False}]}, "No layer reaches the output"),
         ({"layers": [{"aggregator": {"name": "gcn", "hops": 2}}]}, "gcn takes no options"),

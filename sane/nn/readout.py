@@ -1,0 +1,105 @@
+"""From the states of a network's layers to its logits."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sane.graph.adjacency import Adjacency
+from sane.graph.primitives import largest, linear_sum, weighted_sum
+from sane.nn.layer_aggregators import Concat, Mean, Sum
+from sane.nn.linear import Linear
+from sane.sampling.batch import Batch, SubgraphHead
+from sane.space.choice import Choice
+from sane.space.registry import LAYER_AGGREGATORS
+
+_POOLS = {
+    "sum": weighted_sum,
+    "mean": lambda members, x: weighted_sum(members.row_normalised, x),
+    "max": largest,
+}
+
+
+class _Headed(nn.Module):
+    """A layer aggregator and the linear head that follows it."""
+
+    def __init__(self, choice: Choice, width: int, layers: int, out_channels: int, normalises: bool) -> None:
+        super().__init__()
+        self.combine = choice.make(LAYER_AGGREGATORS, width, layers)
+        self.head = Linear(self.combine.out_channels, out_channels)
+        self.layers, self.normalises = layers, normalises
+
+    def combined(self, states: list[Tensor], rows: int, gates: Tensor | None) -> Tensor:
+        """Of each state, only the first `rows` rows are read."""
+        return self.combine([state if len(state) == rows else state[:rows] for state in states], gates)
+
+    def normalised(self, embedding: Tensor) -> Tensor:
+        return F.normalize(embedding) if self.normalises else embedding
+
+    def logits(self, embedding: Tensor) -> Tensor:
+        # The entries of a unit vector are so small that the head would take long to grow confident.
+        return self.head(embedding * embedding.shape[1] ** 0.5 if self.normalises else embedding)
+
+
+class Readout(_Headed):
+    """Reads each node's own states."""
+
+    def head_blocks(self) -> Sequence[Tensor] | None:
+        """Where the logits are the head's bias + Σ state·blockᵀ, each layer's block."""
+        kind, weight = type(self.combine), self.head.weight
+        if self.normalises or kind not in (Concat, Sum, Mean):
+            return None
+        if kind is Concat:
+            return weight.chunk(self.layers, dim=1)
+        return [weight / self.layers if kind is Mean else weight] * self.layers
+
+    def embed(self, states: list[Tensor], rows: int, gates: Tensor | None) -> Tensor:
+        return self.normalised(self.combined(states, rows, gates))
+
+    def forward(self, states: list[Tensor], rows: int, gates: Tensor | None) -> Tensor:
+        blocks = self.head_blocks() if isinstance(self.combine, Concat) and gates is None else None
+        if blocks is None:
+            return self.logits(self.embed(states, rows, gates))
+        # The same product block by block, without copying the states side by side.
+        return linear_sum(rows, self.head.bias, *chain.from_iterable(zip(states, blocks, strict=True)))
+
+
+class SubgraphReadout(_Headed):
+    """shaDow's: for each extractor z_i, the target's row or MLP(target ‖ pool of its subgraph), and over
+    several extractors Σ softmax_i(q·ReLU(W·z_i + b))·z_i.
+    """
+
+    def __init__(
+        self, choice: Choice, width: int, layers: int, out_channels: int, normalises: bool, subgraphs: SubgraphHead
+    ) -> None:
+        super().__init__(choice, width, layers, out_channels, normalises)
+        channels, self.pool = self.combine.out_channels, subgraphs.readout
+        joins = subgraphs.extractors if self.pool in _POOLS else 0
+        self.joins = nn.ModuleList(nn.Sequential(Linear(2 * channels, channels), nn.ReLU()) for _ in range(joins))
+        self.score = None
+        if subgraphs.extractors > 1:
+            self.score = nn.Sequential(Linear(channels, width), nn.ReLU(), Linear(width, 1, bias=False))
+
+    def _pooled(self, extractor: int, states: list[Tensor], members: Adjacency, gates: Tensor | None) -> Tensor:
+        nodes = self.combined(states, members.sender_count, gates)
+        return self.joins[extractor](torch.cat([members.own(nodes), _POOLS[self.pool](members, nodes)], dim=1))
+
+    def embed(self, states: list[list[Tensor]], batches: Sequence[Batch], gates: Tensor | None) -> Tensor:
+        """`states` and `batches` have an entry for each extractor."""
+        embeddings = [
+            self.normalised(
+                self.combined(own, batch.target_count, gates)
+                if batch.members is None
+                else self._pooled(extractor, own, batch.members, gates)
+            )
+            for extractor, (own, batch) in enumerate(zip(states, batches, strict=True))
+        ]
+        if self.score is None:
+            return embeddings[0]
+        shares = torch.stack([self.score(each) for each in embeddings]).softmax(0)
+        return (shares * torch.stack(embeddings)).sum(0)
+
+    def forward(self, states: list[list[Tensor]], batches: Sequence[Batch], gates: Tensor | None) -> Tensor:
+        return self.logits(self.embed(states, batches, gates))
