@@ -10,11 +10,14 @@ from sane.features.pipeline import FittedInputs, is_transductive
 from sane.graph.graph import Graph
 from sane.nn.network import Network
 from sane.sampling.batch import NodeInputs
-from sane.sampling.full import FullSampler
+from sane.sampling.sampler import is_large
+from sane.sampling.samplers import FULL, recipe_of
 from sane.space.architecture import Architecture
 from sane.training.inference import in_order, stream
 from sane.training.loop import infer
 from sane.training.shelf import Shelf
+
+_SUBGRAPH_ROWS = 1 << 14  # shaDow's targets in a chunk: few enough for the members to share their subgraphs
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +47,18 @@ def output_chunks(
     """
     networks, inputs = [member.network for member in members], NodeInputs(*members[0].inputs.apply(graph, known))
     device = networks[0].projection.weight.device
-    if graph.node_count > 250_000 or graph.links.nnz > 5_000_000:
+    if is_large(graph) and not networks[0].subgraphs:
         *others, last = (stream(network, graph, inputs, rows, embeddings=embeddings) for network in networks)
         # Side by side, every member would hold a layer's states at once.
         for chunks in zip(*[Shelf(each, device) for each in others], last, strict=True):
             yield [chunk.tensors[0] for chunk in chunks]
         return
     nodes = np.arange(graph.node_count) if rows is None else np.unique(rows)
-    batches = FullSampler(graph, nodes, device).batches(inputs, networks[0].depth)
-    yield [infer(network.embed if embeddings else network, batches) for network in networks]
+    step = _SUBGRAPH_ROWS if networks[0].subgraphs else len(nodes)
+    recipe = recipe_of(members[0].architecture) if networks[0].subgraphs else FULL
+    for start in range(0, len(nodes), step):
+        batches = recipe.make(graph, nodes[start : start + step], device).batches(inputs, networks[0].depth)
+        yield [infer(network.embed if embeddings else network, batches) for network in networks]
 
 
 def outputs(

@@ -182,7 +182,7 @@ class Network(Trunk):
             for _ in range(1, subgraphs.extractors if subgraphs else 1)
         )
         # The hops that a batch must have.
-        self.depth = len(self.layers) * (architecture.propagation.name == "none") + self.propagation.depth
+        self.depth = sum(layer.reads_neighbours for layer in self.layers) + self.propagation.depth
         self.only_path = Path([0] * len(self.layers), None, 0)
 
     def read_out(self, path: Path, embeddings: bool, *arguments: Any) -> Tensor:
@@ -197,9 +197,7 @@ class Network(Trunk):
             return self.read_out(path, embeddings, states, batches)
         hops = [hop.incoming for hop in batch.hops[len(batch.hops) - self.propagation.depth :]]
         gathering = batch.ppr or next(iter(hops), None)
-        rows = (
-            (batch.target_count if batch.hops else len(batch.numbers)) if gathering is None else gathering.sender_count
-        )
+        rows = batch.target_count if gathering is None else gathering.sender_count
         if self.layers:
             out = self.read_out(path, embeddings, self.states(batch, seeds, path), rows)
         else:

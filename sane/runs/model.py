@@ -1,7 +1,8 @@
 """A network that is called as PyG's models are, for use in one's own training loop."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from sane.graph.adjacency import Adjacency, links_of
 from sane.graph.graph import Features, Graph
 from sane.nn.network import Network
 from sane.runs.members import INPUTS_PREFIX, channels_of, computes_inputs, input_state
-from sane.sampling.batch import Batch, Hop
+from sane.sampling.batch import Batch, Hop, NodeInputs
+from sane.sampling.samplers import sampler_for
 from sane.space.architecture import Architecture
 
 _SPARSE_SHARE = 0.1
@@ -47,6 +49,10 @@ class Model(Network):
         elif computes_inputs(self.architecture):
             message = "This model reads x as it is: its scaling and inputs are fitted by sane.train, not sane.build."
             warnings.warn(message, stacklevel=4)
+        if self.subgraphs:
+            return self._on_subgraphs(
+                x.to_dense(), late, self._kept("batches", edges, (len(x), x.device), lambda: self._drawn(links))
+            )
         if x.requires_grad:
             numbers, indicators = self._read(x, hop)
         else:
@@ -61,6 +67,25 @@ class Model(Network):
         if x.requires_grad or (indicators := _if_sparse(x)) is None:
             return x.to_dense(), None
         return torch.empty(len(x), 0, dtype=x.dtype, device=x.device), indicators
+
+    def _drawn(self, links: sparse.csr_array) -> Sequence[Batch]:
+        """shaDow's batches, with the bits of each node's number in place of its features."""
+        nodes = np.arange(links.shape[0])
+        numbering = Features(nodes.astype(np.int32).view(np.float32)[:, None], sparse.csr_array((len(nodes), 0)))
+        graph = Graph(numbering, links, self.directed, weighted=bool((links.data != 1).any()))
+        sampler = sampler_for(self.architecture, graph, nodes, self.projection.weight.device)
+        return sampler.batches(NodeInputs(numbering, numbering.numbers[:, :0]), self.depth)
+
+    def _on_subgraphs(self, x: Tensor, late: Tensor | None, batches: Sequence[Batch]) -> Tensor:
+        def filled(batch: Batch) -> Batch:
+            numbers = x.index_select(0, batch.numbers[:, 0].view(torch.int32))
+            own_late = None if late is None else late[batch.positions]
+            return replace(batch, numbers=numbers, late=own_late, others=tuple(map(filled, batch.others)))
+
+        logits, positions = zip(
+            *[(Network.forward(self, filled(each)), each.positions) for each in batches], strict=True
+        )
+        return torch.cat(logits)[torch.cat(positions).argsort()]
 
     def _kept(self, name: str, tensors: list[Tensor], extra: object, compute: Any) -> Any:
         # A tensor made in inference mode has no version, so a change to it could not be seen.

@@ -42,6 +42,8 @@ FULL = Recipe(Choice(name="full"))
 
 
 def recipe_of(architecture: Architecture) -> Recipe:
+    if architecture.propagation.name == "pprgo":
+        return Recipe(architecture.propagation, both_ways=False)
     if architecture.sampler.name == "full":
         return FULL
     return Recipe(architecture.sampler, any(layer["directions"] == "both" for layer in architecture.live_layers()))

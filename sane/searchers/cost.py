@@ -9,7 +9,7 @@ from torch import nn
 from sane.features.pipeline import InputPipeline
 from sane.graph.lanes import LANES
 from sane.nn.layer_aggregators import LSTM
-from sane.nn.network import Aggregation, Candidates, Network
+from sane.nn.network import UNKNOWN_EDGE_COST, Aggregation, Candidates, Network
 from sane.sampling.sampler import SetUp, Shape
 from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
@@ -27,7 +27,6 @@ SECONDS = {
 }
 VALIDATION_STRIDE = 2  # a search validates every this many epochs
 _STEP = 3  # a training step costs this many forward passes
-_UNKNOWN_EDGE_COST = 20.0  # a plugin may well build a message for every edge
 
 
 @dataclass(frozen=True)
@@ -89,10 +88,13 @@ def _forward_pass(
     architecture: Architecture, network: Network, shape: Shape, numbers: int, on_cpu: bool
 ) -> dict[str, float]:
     """The counts of SECONDS, and `kept`: how many floats wait for the backward pass."""
-    width, nodes, targets, entries = architecture.width, shape.nodes, shape.targets, shape.entries or 0
+    width, nodes, targets, entries = len(network.projection.bias), shape.nodes, shape.targets, shape.entries or 0
     columns = len(network.projection.weight) if shape.entries is None else numbers
+    if network.propagation.precomputes:
+        columns, entries = len(network.projection.weight), 0
+        numbers = columns * network.propagation.copies
     dropped = (nodes * columns + entries) if architecture.input_dropout else 0
-    readout, outputs = _size(network.readout), len(network.get_parameter("readout.0.head.bias"))
+    readout, outputs = _size(network.readout), network.out_channels
     is_recurrent = any(isinstance(module, LSTM) for module in network.readout.modules())
     counts = {
         "products": nodes * columns * width + targets * readout * (len(network.skips) if is_recurrent else 1),
@@ -106,11 +108,13 @@ def _forward_pass(
         + dropped
         + targets * width * len(network.skips) * (2 + 16 * is_recurrent),
     }
-    for layer, settings, (receivers, edges) in zip(network.layers, architecture.live_layers(), shape.hops, strict=True):
+    hops, receivers = iter(shape.hops), nodes
+    for layer, settings in zip(network.layers, architecture.live_layers(), strict=True):
+        receivers, edges = next(hops) if layer.reads_neighbours else (receivers, 0)
         cells = receivers * settings["width"]
         slot = [module for module in layer.modules() if isinstance(module, Aggregation)]
         aggregators = [part for each in slot for part in (each.incoming, each.outgoing) if part is not None]
-        edge_cost = sum(getattr(aggregator, "edge_cost", _UNKNOWN_EDGE_COST) for aggregator in aggregators)
+        edge_cost = sum(getattr(aggregator, "edge_cost", UNKNOWN_EDGE_COST) for aggregator in aggregators)
         passes = len(aggregators) + (settings["norm"].name != "none") + (settings["activation"].name != "relu")
         products = _size(layer) / settings["width"] ** 2
         counts["products"] += receivers * _size(layer)
@@ -120,4 +124,8 @@ def _forward_pass(
         is_lean = edge_cost <= len(aggregators) or (on_cpu and settings["heads"] <= LANES)
         counts["kept"] += cells * (2 + 2 * passes + products)
         counts["kept"] += edges * edge_cost * settings["heads" if is_lean else "width"] / 2
+    for receivers, edges in hops:  # those that the logits are propagated over
+        counts["edges"] += (edges + receivers) * (outputs + 32)
+        counts["calls"] += 4
+        counts["kept"] += 4 * receivers * outputs
     return counts

@@ -15,8 +15,9 @@ from sane.nn.network import Candidates, Network
 from sane.sampling.batch import NodeInputs
 from sane.sampling.sampler import Sampler
 from sane.sampling.samplers import FULL, Recipe, recipe_of
-from sane.space.architecture import Architecture
+from sane.space.architecture import NONE, Architecture
 from sane.space.choice import Choice
+from sane.space.registry import PROPAGATIONS
 from sane.tasks.node import Task
 from sane.training.loop import Feed, Training, seeded
 
@@ -94,9 +95,9 @@ class Trainer:
         return self._sampler(FULL, self._train_graph, self.problem.train).step_count(self.limit)
 
     def _compute_inputs(
-        self, scaling: Choice, inputs: tuple[Choice, ...]
+        self, scaling: Choice, inputs: tuple[Choice, ...], propagation: Choice
     ) -> tuple[FittedInputs, NodeInputs, NodeInputs]:
-        fitted = self.pipeline.fit(scaling, inputs)
+        fitted = self.pipeline.fit(scaling, inputs, propagation)
         train = NodeInputs(*fitted.apply(self._train_graph))
         return (
             fitted,
@@ -104,11 +105,16 @@ class Trainer:
             NodeInputs(*fitted.apply(self._validation_graph)) if self.problem.inductive else train,
         )
 
+    def _inputs_of(self, architecture: Architecture) -> tuple[FittedInputs, NodeInputs, NodeInputs]:
+        # A propagation of the logits leaves the inputs as they are, and so shares them.
+        propagation = architecture.propagation if architecture.propagation.make(PROPAGATIONS).precomputes else NONE
+        return self._inputs(architecture.scaling, architecture.inputs, propagation)
+
     def start(self, architecture: Architecture, seed: int, candidates: Candidates | None = None) -> Training:
         """A fresh network at epoch 0; with `candidates`, a supernet."""
-        _, train_inputs, validation_inputs = self._inputs(architecture.scaling, architecture.inputs)
+        fitted, train_inputs, validation_inputs = self._inputs_of(architecture)
         train_sampler, validation_sampler = self.samplers(architecture)
-        sizes = train_inputs.features.width, len(self.problem.target.names), train_inputs.late.shape[1]
+        sizes = train_inputs.features.width // fitted.copies, len(self.problem.target.names), train_inputs.late.shape[1]
         network = seeded(seed, lambda: Network(architecture, *sizes, candidates)).to(self.device)
         train = self._feed(train_sampler, train_inputs, self.problem.train, self.limit)
         validation = self._feed(validation_sampler, validation_inputs, self.validation)
@@ -116,7 +122,7 @@ class Trainer:
 
     def member(self, architecture: Architecture, training: Training) -> Member:
         """The training's best network, with what it needs to run on any graph."""
-        return Member(architecture, training.best_network(), self._inputs(architecture.scaling, architecture.inputs)[0])
+        return Member(architecture, training.best_network(), self._inputs_of(architecture)[0])
 
     def _feed(self, sampler: Sampler, inputs: NodeInputs, labels: Labels, limit: int | None = None) -> Feed:
         return Feed(sampler, inputs, labels.values, self.task.targets(labels.values).to(self.device), limit)

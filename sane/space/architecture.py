@@ -63,7 +63,7 @@ def mismatch(sampler: Choice, propagation: Choice) -> str | None:
     if propagation.name == "none" or sampler.name == "full":
         return None
     reason = registry.PROPAGATIONS[propagation.name].samplers_refused  # type: ignore[attr-defined]
-    if reason is None and getattr(registry.SAMPLERS[sampler.name], "extractors", ()):
+    if reason is None and hasattr(registry.SAMPLERS[sampler.name], "extractors"):
         reason = "it reads beyond each target's subgraph"
     return reason and (
         f"The propagation {propagation.name} cannot be used with the sampler {sampler.name}: {reason}. "

@@ -8,10 +8,14 @@ from sane.errors import SaneError
 from sane.features import propagated
 from sane.features.pipeline import InputPipeline
 from sane.nn import propagation
-from sane.nn.network import essence
+from sane.nn.network import Network, essence
 from sane.nn.propagation import APPNP, PPNP, PPRGo
+from sane.sampling.batch import NodeInputs
+from sane.sampling.ppr import top_ppr
+from sane.sampling.samplers import sampler_for
 from sane.space.architecture import NONE, Architecture
 from sane.space.choice import Choice
+from sane.training.loop import infer
 from tests.features.problems import make_problem
 from tests.graph.checks import adjacency_of, assert_all_close, on_every_backend, random_links, with_gradients
 from tests.nn.formulas import normalised
@@ -105,3 +109,27 @@ def test_a_propagation_takes_the_place_of_the_aggregators():
 def test_a_network_that_needs_a_layer_is_refused_without_one(name):
     with pytest.raises(SaneError, match="Add a layer"):
         architecture_of(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "sampler"), [("appnp", "neighbor"), ("ppnp", "cluster"), ("pprgo", "neighbor"), ("sgc", "shadow_hop")]
+)
+def test_a_sampler_that_makes_no_sense_with_the_propagation_is_refused(name, sampler):
+    with pytest.raises(SaneError, match=f"{name} cannot be used with the sampler {sampler}: it"):
+        architecture_of(name, "none", sampler=sampler)
+
+
+@pytest.mark.parametrize("name", ["none", "sgc", "sign"])
+def test_layers_without_neighbours_need_no_hop(name):
+    assert built(name, "none", "none").depth == 0
+
+
+def test_pprgo_trains_on_the_logits_of_each_targets_top_pagerank_scores():
+    graph, rows = make_problem(nodes=NODES, degree=1, numbers=COLUMNS, indicators=0).graph, np.array([9, 2, 5])
+    architecture = architecture_of({"name": "pprgo", "top": 3, "tolerance": 1e-8}, "gcn")
+    network = randomised(Network(architecture, COLUMNS, CLASSES)).eval()
+    sampler = sampler_for(architecture, graph, rows, torch.device("cpu"))
+    found = infer(network, sampler.batches(NodeInputs(graph.features, graph.features.numbers[:, :0]), network.depth))
+    mlp = built("none", "none").float()(torch.from_numpy(graph.features.numbers), EDGES[0])
+    scores = top_ppr(graph.links, rows, teleport=0.5, top=3, tolerance=1e-8)
+    assert_close(found, torch.from_numpy(scores.toarray()) @ mlp)

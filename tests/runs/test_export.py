@@ -130,7 +130,7 @@ def test_every_other_choice_gives_our_logits_from_the_saved_file(setting, tmp_pa
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("propagation", [*PROPAGATIONS.entries, {"name": "pprgo", "symmetric": True}], ids=str)
 def test_every_propagation_gives_our_logits_with_layers_and_without(propagation, directed):
-    problem = make_problem(nodes=30, degree=1, indicators=0, directed=directed, weighted=directed)
+    problem = make_problem(nodes=30, degree=1, directed=directed, weighted=directed)
     architecture = architecture_of("gcn", "gat", propagation=propagation, inputs=["degree", "labels"] * directed)
     assert_same_logits(export(architecture, problem))
     if propagation not in ("none", "sign"):
@@ -215,6 +215,11 @@ def test_a_negative_weight_is_refused():
     x, edge_index, weights = case.arguments
     with pytest.raises(ValueError, match="zero or more"):
         loaded(case)(x, edge_index, -weights)
+
+
+def test_shadow_is_refused():
+    with pytest.raises(SaneError, match=r"subgraph for each node.*\n.*run.model"):
+        export(architecture_of(sampler="shadow_hop"))
 
 
 def test_a_plugin_is_refused(monkeypatch):
