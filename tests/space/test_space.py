@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sane import Architecture, SaneError
 from sane.searchers.mutation import mutated
-from sane.space.space import Range, load_space
+from sane.space.space import Range, load_space, nearest
 
 DEFAULT = load_space("default")
 
@@ -70,7 +70,6 @@ def test_options_are_decided_only_when_their_choice_is_taken(tmp_path):
         ("width = []", "The list is empty"),
         ("width = [8, -1]", "width: .*greater than"),
         ("depth = [0]", "from 1 to 64"),
-        ("skip = false", "Add true"),
         ("dropout = { low = 0.5, high = 0.1 }", "low must not exceed high"),
         ("dropout = { low = 0, high = 0.5, log = true }", "above 0"),
         ("dropout = { from = 0 }", "Write a range as"),
@@ -85,3 +84,13 @@ def test_options_are_decided_only_when_their_choice_is_taken(tmp_path):
 def test_a_broken_space_names_the_key_and_the_mend(tmp_path, text, expected):
     with pytest.raises(SaneError, match=expected):
         space_of(tmp_path, text)
+
+
+def test_each_layer_of_graphnas_has_its_9408_combinations():
+    sizes = []
+    architecture, decisions = load_space("graphnas").build(
+        lambda name, domain: (sizes.append(len(domain)) if name.startswith("layers.1.") else None) or nearest(domain, 6)
+    )
+    assert math.prod(sizes) == 9408
+    assert architecture.layers[0].width == decisions["layers.0.heads"] * decisions["layers.0.head_width"] == 24
+    assert [layer.skip for layer in architecture.layers] == [False, True]
