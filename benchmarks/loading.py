@@ -1,85 +1,115 @@
-"""Time and peak memory of reading a large edge list with text ids. Writes results/loading.md.
+"""Time and memory of all that a command does with its data, beside training.
 
-python benchmarks/loading.py
+The graph is that of results/scale.md, with 1 million nodes, 20 million directed edges and 64 features, saved in
+several forms. Each row is a fresh process on one thread. Reading is `from_tables`. The rest is the fingerprint,
+storing the graph in a run folder, and writing predictions.csv. Memory is the whole process's: the peak while
+reading, and what is resident after it. The estimate is the one from which a graph is refused unread.
+
+`--folder` keeps the generated graph between runs, and `--nodes` sets its size.
 """
 
+import argparse
 import multiprocessing
-import os
-import platform
-import resource
-import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-EDGE_COUNTS = (1_000_000, 10_000_000)
-ID_LENGTHS = (16, 36)  # a user name, and a UUID
-EDGES_PER_NODE = 10
-RESULT = Path(__file__).parents[1] / "results" / "loading.md"
+import numpy as np
+import psutil
+import pyarrow as pa
+from generated import CLASSES, PLAIN, files_of
+from pyarrow import csv, parquet
 
+from sane.data.reading import Reading
+from sane.data.table_sizes import table_needs
+from sane.data.tables import from_tables
 
-def write_tables(folder: Path, edge_count: int, id_length: int) -> None:
-    import numpy as np
-    import pyarrow as pa
-    from pyarrow import csv
-
-    generator = np.random.default_rng(0)
-    node_count = edge_count // EDGES_PER_NODE
-    ids = pa.array([f"u{generator.bytes(id_length).hex()}"[:id_length] for _ in range(node_count)])
-    nodes = {
-        "id": ids,
-        "age": generator.integers(18, 90, node_count),
-        "region": generator.choice(["north", "south", "east", "west"], node_count),
-        "label": generator.choice(["a", "b", "c"], node_count),
-    }
-    edges = {end: ids.take(generator.integers(node_count, size=edge_count)) for end in ("from", "to")}
-    for name, columns in (("nodes.csv", nodes), ("edges.csv", edges)):
-        csv.write_csv(pa.table(columns), folder / name, csv.WriteOptions(quoting_style="none"))
+FORMS = (  # the ids, where the features are, and the tables' format
+    ("numbers", ".npy", "csv"),
+    ("UUIDs", ".npy", "csv"),
+    ("numbers", "columns", "csv"),
+    ("UUIDs", "columns", "parquet"),
+)
 
 
-def load(folder: Path) -> tuple[float, float]:
-    """Seconds, imports included, and this process's peak memory in GB."""
+def respell(files, folder, ids, features, suffix):
+    nodes, edges = (csv.read_csv(files[name]) for name in ("nodes", "edges"))
+    if ids == "UUIDs":
+        generator = np.random.default_rng(0)
+        names = pa.array([generator.bytes(18).hex() for _ in range(len(nodes))], pa.large_string())
+        nodes = nodes.set_column(0, "id", names)
+        edges = pa.table([names.take(end) for end in edges.columns], edges.column_names)
+    if features == "columns":
+        for number, values in enumerate(np.load(files["features"]).T):
+            nodes = nodes.append_column(f"x{number}", pa.array(values))
+    write = parquet.write_table if suffix == "parquet" else partial(csv.write_csv, write_options=PLAIN)
+    for name, content in (("nodes", nodes), ("edges", edges)):
+        write(content, folder / f"{name}.{suffix}")
+    return folder / f"nodes.{suffix}", folder / f"edges.{suffix}", files["features"] if features == ".npy" else None
+
+
+def handle(folder, nodes, edges, features):
+    pa.set_cpu_count(1)
+    process, resident = psutil.Process(), []
+
+    def watch():
+        while True:
+            resident.append(process.memory_info().rss)
+            time.sleep(0.01)
+
+    threading.Thread(target=watch, daemon=True).start()
     start = time.perf_counter()
-    from sane.data.tables import from_tables
+    dataset = from_tables(nodes, edges, features=features, target="label")
+    result = {"reading": time.perf_counter() - start, "peak": max(resident), "after": process.memory_info().rss}
+    result["estimate"] = sum(need.size for need in table_needs(nodes, edges, features, None, Reading()))
+    result["files"] = sum(path.stat().st_size for path in (nodes, edges, features) if path)
+    return result | {"rest": seconds_for_the_rest(dataset, folder)}
 
-    from_tables(folder / "nodes.csv", folder / "edges.csv", target="label")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - start, peak / 1e9
+
+def seconds_for_the_rest(dataset, folder):
+    # These import torch, which is no part of reading.
+    from sane.runs.fingerprint import fingerprint
+    from sane.runs.stored_graph import save_graph
+    from sane.runs.tables import prediction_rows, write_rows
+    from sane.tasks.node import task_for
+
+    problem, start = dataset.problem, time.perf_counter()
+    fingerprint(dataset)
+    save_graph(folder / "graph.safetensors", problem.graph, dataset.ids, dataset.origin)
+    predictions = np.random.default_rng(0).random((len(dataset.ids), CLASSES), np.float32)
+    rows = prediction_rows([predictions], task_for(problem), problem.target, dataset.ids, dataset.id_column)
+    write_rows(rows, folder / "predictions.csv")
+    return time.perf_counter() - start
 
 
-def in_fresh_process(function: Callable[..., Any], *arguments: object) -> Any:
+def in_fresh_process(function, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def main() -> None:
-    lines = [
-        "# Loading large tables",
-        "",
-        "Made by `python benchmarks/loading.py`: `from_tables` on two CSV files in a fresh process, imports",
-        "included. Edges join random nodes, and the node table has a number, a category and the label.",
-        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores.",
-        "",
-        "| Edges | Nodes | Characters in an id | Edge file (MB) | Seconds | Peak memory (GB) |",
-        "|--:|--:|--:|--:|--:|--:|",
-    ]
-    for id_length in ID_LENGTHS:
-        for edge_count in EDGE_COUNTS:
-            with tempfile.TemporaryDirectory() as name:
-                folder = Path(name)
-                in_fresh_process(write_tables, folder, edge_count, id_length)
-                seconds, peak = in_fresh_process(load, folder)
-                megabytes = (folder / "edges.csv").stat().st_size / 1e6
-            lines.append(
-                f"| {edge_count:,} | {edge_count // EDGES_PER_NODE:,} | {id_length} | {megabytes:.0f} "
-                f"| {seconds:.1f} | {peak:.2f} |"
-            )
-            print(lines[-1])
-    RESULT.parent.mkdir(exist_ok=True)
-    RESULT.write_text("\n".join(lines) + "\n", encoding="utf-8")
+def measure(files, form):
+    with tempfile.TemporaryDirectory() as name:
+        return in_fresh_process(handle, Path(name), *in_fresh_process(respell, files, Path(name), *form))
+
+
+def main():
+    from common import PROGRESS, publish, remembered, table  # it imports torch
+
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--folder", type=Path, default=PROGRESS / "scale")
+    parser.add_argument("--nodes", type=int, default=1_000_000)
+    given = parser.parse_args()
+    files, rows = files_of(given.folder / str(given.nodes), given.nodes), []
+    for form in FORMS:
+        result = remembered("loading", f"{given.nodes} {form}", partial(measure, files, form))
+        seconds = [f"{result[key]:.1f} s" for key in ("reading", "rest")]
+        sizes = [f"{result[key] / 1e9:.2f} GB" for key in ("files", "peak", "after", "estimate")]
+        rows.append([*form, sizes[0], *seconds, *sizes[1:]])
+    header = ["Ids", "Features", "Tables", "Files", "Reading", "The rest", "Peak", "After", "Estimate"]
+    publish("loading", "Loading large tables", __doc__, table(header, rows))
 
 
 if __name__ == "__main__":

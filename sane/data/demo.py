@@ -26,8 +26,7 @@ def demo_size(name: str) -> int:
 
 
 def demo_needs(node_count: int) -> list[Need]:
-    # Its edges are listed one way, so each becomes two links.
-    return array_needs(node_count, 2 * EDGES_PER_NODE * node_count, WIDTH, "choose a smaller N in demo:N")
+    return array_needs(node_count, EDGES_PER_NODE * node_count, WIDTH, "choose a smaller N in demo:N")
 
 
 def demo_arrays(node_count: int = DEFAULT_NODES) -> GraphArrays:

@@ -27,6 +27,7 @@ class Remote:
     url: str
     sha256: str | None = None
     zipped: bool = False  # `url` is an archive that holds the file
+    inside: str = ""  # the archive's folder that holds it, with a final slash
 
 
 def data_home() -> Path:
@@ -65,12 +66,12 @@ class RawFolder:
 
     def _unpack(self, url: str) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory() as scratch_folder:
+        with tempfile.TemporaryDirectory(dir=self.path) as scratch_folder:
             _download(url, archive_path := Path(scratch_folder) / "archive.zip")
             with zipfile.ZipFile(archive_path) as archive:
                 for name in self._absent():
                     with (
-                        archive.open(name) as member,
+                        archive.open(self.files[name].inside + name) as member,
                         replacing(self.path / name) as scratch,
                         scratch.open("wb") as file,
                     ):
@@ -86,9 +87,10 @@ class RawFolder:
         except PARSE_ERRORS as error:
             remote = self.files[name]
             others = [other for other in self._absent() if other != name]
+            what = f"what its {remote.inside} holds" if remote.inside else "it"
             raise SaneError(
                 f"Could not download {name}: {_failure(error)}.\n"
-                f"Get it from {remote.url} and {'unpack' if remote.zipped else 'put'} it in {self.path}, "
+                f"Get it from {remote.url} and {'unpack' if remote.zipped else 'put'} {what} in {self.path}, "
                 "or set SANE_DATA to a folder that has it."
                 + (f"\nAlso needed there: {', '.join(others)}." if others else "")
             ) from error

@@ -67,7 +67,8 @@ def load_dataset(
     arrays = entry.read()
     if entry.paper_split and split != "public":
         arrays, split = replace(arrays, splits=()), "paper" if split is None else split
-    return replace(build(name, arrays, split=split, inductive=inductive or entry.inductive), origin={"data": name})
+    dataset = build(name, arrays, split=split, inductive=inductive or entry.inductive, metric=metric or entry.metric)
+    return replace(dataset, origin={"data": name})
 
 
 def _overridden(dataset: Dataset, inductive: bool, metric: str | None) -> Dataset:

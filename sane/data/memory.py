@@ -13,8 +13,8 @@ from sane.errors import SaneError
 Memory = float | str | None  # bytes, or the likes of "8GB"; None: all that the machine has
 
 # Bytes at the peak of reading, rounded up from benchmarks/loading.py.
-NODE_BYTES = 130  # its label, its place in the split, and the temporaries of both
-EDGE_BYTES = 22  # the two ends, and the sorting of them into links
+NODE_BYTES = 100  # its label, its place in the split, and the temporaries of both
+EDGE_BYTES = 26  # the two ends, and the sorting of them into links
 
 
 class TooLarge(SaneError):

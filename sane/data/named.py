@@ -1,9 +1,9 @@
 """The public data sets that have a name: where each is published, and how it is read."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sane.data import published
+from sane.data import published, published_large
 from sane.data.arrays import GraphArrays
 from sane.data.download import RawFolder, Remote, data_home
 from sane.data.hashes import PLANETOID_SHA256
@@ -13,6 +13,15 @@ GNN_BENCHMARK = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz"
 GEOM_GCN = "https://raw.githubusercontent.com/graphdml-uiuc-jlu/geom-gcn/master"
 HETEROPHILOUS = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data"
 PPI = "https://data.dgl.ai/dataset/ppi.zip"
+REDDIT = "https://data.dgl.ai/dataset/reddit.zip"
+GOOGLE_DRIVE = "https://drive.usercontent.google.com/download?id={}&confirm=t"
+FLICKR_IDS = {
+    "adj_full.npz": "1crmsTbd1-2sEXsGwa2IKnIB7Zd3TmUsy",
+    "feats.npy": "1join-XdvX3anJU_MLVtick7MgeAQiWIZ",
+    "class_map.json": "1uxIkbtg5drHTsKt-PAsZZ4_yJmgFmle9",
+    "role.json": "1htXCtuktuCW8TR8KiKfrFDAxUgekQoV7",
+}
+OGB = "https://snap.stanford.edu/ogb/data/nodeproppred"
 
 
 @dataclass(frozen=True)
@@ -23,10 +32,12 @@ class NamedSet:
     reader: Callable[[RawFolder], GraphArrays]
     paper_split: bool = False  # the default split is the paper's, and every numbered one is seeded
     inductive: bool = False
-    size: tuple[int, int, int] = (0, 0, 0)  # of a large set: its nodes, listed edges and features
+    size: tuple[int, int, int] = (0, 0, 0)  # of a large set: nodes, listed edges, and float32s held for each node
+    metric: str | None = None  # where its publisher names one that would not be inferred
+    subfolder: str = "raw"
 
     def read(self) -> GraphArrays:
-        return self.reader(RawFolder(data_home() / self.folder / "raw", self.files))
+        return self.reader(RawFolder(data_home() / self.folder / self.subfolder, self.files))
 
 
 def _planetoid(folder: str, description: str) -> NamedSet:
@@ -69,6 +80,13 @@ def _ppi() -> NamedSet:
     return NamedSet("PPI", description, files, published.read_ppi, inductive=True)
 
 
+def _ogb(name: str, description: str, split: str, size: tuple[int, int, int], features: str = "node") -> NamedSet:
+    names = [f"raw/{file}.csv.gz" for file in ("node-label", "edge", f"{features}-feat")]
+    names += [f"split/{split}/{part}.csv.gz" for part in published_large.OGB_PARTS]
+    files = dict.fromkeys(names, Remote(f"{OGB}/{name}.zip", zipped=True, inside=f"{name}/"))
+    return NamedSet(f"ogbn_{name}", f"OGB: {description}", files, published_large.read_ogb, size=size, subfolder="")
+
+
 NAMED: Mapping[str, NamedSet] = {
     entry.folder.lower(): entry
     for entry in (
@@ -96,5 +114,25 @@ NAMED: Mapping[str, NamedSet] = {
         _heterophilous("questions", "Users who answered each other, some of them still active"),
         _heterophilous("chameleon_filtered", "Wikipedia pages on chameleons, by traffic"),
         _heterophilous("squirrel_filtered", "Wikipedia pages on squirrels, by traffic"),
+        NamedSet(
+            "Flickr",
+            "Images that share a place, a gallery or the like, by type",
+            {file: Remote(GOOGLE_DRIVE.format(key)) for file, key in FLICKR_IDS.items()},
+            published_large.read_flickr,
+            size=(89_250, 899_756, 3 * 500),
+        ),
+        NamedSet(
+            "Reddit",
+            "Posts that one user commented on, by community",
+            dict.fromkeys(("reddit_data.npz", "reddit_graph.npz"), Remote(REDDIT, zipped=True)),
+            published_large.read_reddit,
+            size=(232_965, 114_615_892, 3 * 602),
+        ),
+        _ogb("arxiv", "papers and their citations, by subject", "time", (169_343, 1_166_243, 128)),
+        _ogb("products", "goods bought together, by category", "sales_ranking", (2_449_029, 61_859_140, 100)),
+        replace(
+            _ogb("proteins", "proteins, by function; multi-label", "species", (132_534, 39_561_252, 2_400), "edge"),
+            metric="auc",
+        ),
     )
 }

@@ -96,14 +96,22 @@ def canonical_links(
             pairs[half:][part] = pairs[part] << 32 | pairs[part] >> 32
         pairs, weights = _merged(pairs, None if weights is None else np.tile(weights, 2))
     starts = np.searchsorted(pairs, np.arange(node_count + 1, dtype=np.int64) << 32).astype(index_type)
-    indices = pairs.astype(np.int32).astype(index_type, copy=False)
-    del pairs
+    indices = _low_halves(pairs) if index_type == np.int32 else np.bitwise_and(pairs, 2**32 - 1, out=pairs)
     values = np.ones(len(indices), dtype=np.float32) if weights is None else weights.astype(np.float32, copy=False)
     return sparse.csr_array((values, indices, starts), shape=(node_count, node_count))
 
 
 def _parts(count: int) -> list[slice]:
     return [slice(start, min(start + _PART, count)) for start in range(0, count, _PART)]
+
+
+def _low_halves(pairs: np.ndarray) -> np.ndarray:
+    """As int32, in the first half of the same memory; the rest is freed."""
+    count = len(pairs)
+    for part in _parts(count):
+        pairs.view(np.int32)[part] = pairs[part].astype(np.int32)
+    pairs.resize((count + 1) // 2, refcheck=False)
+    return pairs.view(np.int32)[:count]
 
 
 def _merged(pairs: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:

@@ -1,7 +1,6 @@
 """A finished run, read from its folder."""
 
 import json
-import shutil
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
@@ -19,7 +18,7 @@ from sane.errors import SaneError, unknown_name
 from sane.features.member import Member, is_portable, outputs
 from sane.graph.graph import Graph
 from sane.runs.export import pyg_source
-from sane.runs.folder import CONTENTS, check_vacant, read_json, read_manifest
+from sane.runs.folder import copy_contents, read_json, read_manifest
 from sane.runs.members import channels_of, load_member
 from sane.runs.model import Model
 from sane.runs.stored_graph import load_graph
@@ -45,6 +44,10 @@ class Run:
         """`keep_alive` is whatever would delete a temporary `folder`."""
         self.folder, self._device, self._keep_alive = folder.absolute(), device_named(device), keep_alive
         self._manifest = read_manifest(folder)
+        if self._manifest["command"]["name"] == "compare":
+            raise SaneError(
+                f"{folder} holds a comparison, which has no model.\nGive the --out folder of a search or training."
+            )
         if not (folder / "result.json").exists():
             raise SaneError(f"The run in {folder} is unfinished.\nRepeat its command to resume it.")
         self.result: dict[str, Any] = read_json(folder / "result.json")
@@ -136,13 +139,7 @@ class Run:
 
     def save(self, folder: str | Path) -> Path:
         """Copy the run to a folder that holds none."""
-        folder = Path(folder).expanduser()
-        if folder.resolve() != self.folder.resolve():
-            check_vacant(folder)
-            folder.mkdir(parents=True, exist_ok=True)
-            for source in (self.folder / name for name in CONTENTS if (self.folder / name).exists()):
-                (shutil.copytree if source.is_dir() else shutil.copy2)(source, folder / source.name)
-        return folder
+        return copy_contents(self.folder, folder)
 
     def _task(self, group: str) -> Task:
         return task_from_dict(self._manifest["ensembles"].get(group, self._manifest)["task"])

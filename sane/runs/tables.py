@@ -93,15 +93,27 @@ def trial_table(trials: Sequence[Trial], winner: Architecture) -> pd.DataFrame:
             "epochs": outcome.epochs,
             "seconds": trial.seconds,
             "parameters": outcome.parameters,
+            "inference_seconds": trial.inference_seconds,
             "depth": len(layers),
             "aggregators": " ".join(str(layer.aggregator) for layer in trial.architecture.layers),
             "skips": " ".join("on" if layer["skip"] else "off" for layer in layers),
+            "layer_settings": _layer_settings(trial.architecture),
             **{key: _spelled(getattr(trial.architecture, key)) for key in choices},
             **training,
             "error": outcome.error,
         }
 
-    return pd.DataFrame(map(row, trials))
+    table = pd.DataFrame(map(row, trials))
+    return table.drop(columns=[name for name in ("inference_seconds", "layer_settings") if table[name].isna().all()])
+
+
+def _layer_settings(architecture: Architecture) -> str | None:
+    """What each layer overrides of the network's settings."""
+    layers = [
+        " ".join(f"{key}={value}" for key, value in layer if value is not None and key not in ("aggregator", "skip"))
+        for layer in architecture.layers
+    ]
+    return " | ".join(layers) if any(layers) else None
 
 
 def _spelled(value: object) -> str:

@@ -1,6 +1,9 @@
 """Small tables, and comparisons, that the data tests share."""
 
 import os
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -72,3 +75,22 @@ def labels_by_row(dataset):
 
 def says(dataset, words):
     return any(words in line for line in dataset.summary)
+
+
+@contextmanager
+def serving(body, status=200, length=None, tls=None):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(status)
+            self.send_header("Content-Length", str(length or len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/file"
+        finally:
+            server.shutdown()

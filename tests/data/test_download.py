@@ -4,12 +4,9 @@ import shutil
 import socket
 import ssl
 import subprocess
-import threading
 import zipfile
-from contextlib import contextmanager
 from dataclasses import replace
 from hashlib import sha256
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -19,6 +16,7 @@ from sane.data.download import RawFolder, Remote
 from sane.data.load import load_dataset
 from sane.data.named import NAMED
 from sane.errors import SaneError
+from tests.data.samples import serving
 
 PAGE = b"<!DOCTYPE html><title>Sign in</title>"
 
@@ -31,25 +29,6 @@ def graph_bytes():
 
 
 GRAPH = graph_bytes()
-
-
-@contextmanager
-def serving(body, status=200, length=None, tls=None):
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(status)
-            self.send_header("Content-Length", str(length or len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/file"
-        finally:
-            server.shutdown()
 
 
 @pytest.fixture
