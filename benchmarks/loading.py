@@ -3,7 +3,8 @@
 The graph is that of results/scale.md, with 1 million nodes, 20 million directed edges and 64 features, saved in
 several forms. Each row is a fresh process on one thread. Reading is `from_tables`. The rest is the fingerprint,
 storing the graph in a run folder, and writing predictions.csv. Memory is the whole process's: the peak while
-reading, and what is resident after it. The estimate is the one from which a graph is refused unread.
+reading, and what is resident after it. The estimate is the one from which a graph is refused unread; it
+leaves out the libraries.
 
 `--folder` keeps the generated graph between runs, and `--nodes` sets its size.
 """

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from sane.data.files import MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS, open_text, refuse_past, text_size
+from sane.data.files import MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS, estimated_lines, open_text, refuse_past
 from sane.errors import SaneError
 
 MAX_LINE_LENGTH = 10_000_000
@@ -40,8 +40,8 @@ def read_layout(path: Path, header: bool) -> Layout:
         start = _block(file, path, SAMPLE_LENGTH)
         start += "".join(_block(file, path, 0) for _ in range(SAMPLE_LINES - start.count("\n")))
         is_whole = not file.read(1)
-    rows = _line_count(start) * (1 if is_whole else max(text_size(path, start) / len(start.encode()), 1))
-    return _layout(list(islice(io.StringIO(start), SAMPLE_LINES)), round(rows), header, path)
+    rows = max(_line_count(start), 0 if is_whole else estimated_lines(path, start))
+    return _layout(list(islice(io.StringIO(start), SAMPLE_LINES)), rows, header, path)
 
 
 def read_blocks(path: Path, layout: Layout) -> Iterator[tuple[list[pa.Array], np.ndarray | range]]:

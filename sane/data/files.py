@@ -71,12 +71,14 @@ def format_of(path: Path) -> str:
     return (Path(path.stem) if path.suffix.lower() in DECOMPRESSORS else path).suffix.lower()
 
 
-def text_size(path: Path, start: str) -> float:
-    """The bytes of its text, supposing that all of a compressed file shrank as its `start` does."""
-    if path.suffix.lower() not in DECOMPRESSORS:
-        return path.stat().st_size
-    sample = start.encode()
-    return path.stat().st_size * len(sample) / len(zlib.compress(sample))
+def estimated_lines(path: Path, start: str) -> int:
+    """From pieces all over the file, or supposing that all of a compressed one is like its `start`."""
+    size = path.stat().st_size
+    if path.suffix.lower() in DECOMPRESSORS:
+        return size * start.count("\n") // len(zlib.compress(start.encode()))
+    with reading(path), path.open("rb") as file:
+        pieces = b"".join(file.read(1 << 14) for _ in map(file.seek, range(0, size, 1 + size // 64)))
+    return size * max(pieces.count(b"\n"), pieces.count(b"\r")) // len(pieces)
 
 
 @contextmanager

@@ -38,7 +38,7 @@ def table_needs(nodes: object, edges: object, features: Any, labels: object, opt
     node_count = max((outline.rows for outline in keyed), default=0)
     id_bytes = max((_value_bytes(cells) for outline in keyed for cells in outline.columns[:1]), default=0)
     # The ids are numbered in each keyed table, and in each end of the edges.
-    needs = [Need(node_count * (NODE_BYTES + (len(keyed) + 2) * id_bytes), f"about {node_count:,} nodes")]
+    needs = [Need(node_count * (NODE_BYTES + (len(keyed) + 2) * id_bytes), _about(node_count, "nodes"))]
     for outline in keyed:
         size = outline.rows * sum(NUMBER_BYTES + _cell_bytes(cells, outline) for cells in outline.columns[1:])
         mend = "move the numbers into a float32 .npy given as --features, which is read in place"
@@ -47,8 +47,12 @@ def table_needs(nodes: object, edges: object, features: Any, labels: object, opt
         each = EDGE_BYTES + sum(_cell_bytes(cells, outline) for cells in outline.columns[2:])
         each += 0 if options.weight is None else WEIGHT_BYTES
         mend = "give fewer edges or edge columns; an undirected edge need be listed only once"
-        needs.append(Need(outline.rows * each, f"about {outline.rows:,} edges", mend))
+        needs.append(Need(outline.rows * each, _about(outline.rows, "edges"), mend))
     return [*needs, *_matrix_needs(features)]
+
+
+def _about(count: int, noun: str) -> str:
+    return f"about {round(count, 2 - len(str(count))):,} {noun}"
 
 
 def _outline(given: object, header: bool) -> _Outline | None:

@@ -15,7 +15,7 @@ import torch
 from sane.data.dataset import Target
 from sane.data.memory import Memory
 from sane.errors import SaneError, unknown_name
-from sane.features.member import Member, is_portable, outputs
+from sane.features.member import Member, is_portable, output_chunks
 from sane.graph.graph import Graph
 from sane.runs.export import pyg_source
 from sane.runs.folder import copy_contents, read_json, read_manifest
@@ -23,6 +23,7 @@ from sane.runs.members import channels_of, load_member
 from sane.runs.model import Model
 from sane.runs.stored_graph import load_graph
 from sane.runs.tables import embedding_rows, prediction_rows, write_rows
+from sane.sampling.sampler import is_large
 from sane.space.architecture import Architecture
 from sane.storage.arrays import load_arrays
 from sane.tasks.node import Task, task_from_dict
@@ -30,11 +31,21 @@ from sane.training.machine import device_named
 from sane.training.workers import Workers
 
 
-def averaged(task: Task, members: list[Member], graph: Graph, known: np.ndarray | None = None) -> np.ndarray:
-    """The ensemble's predictions, on one thread so that they are the same wherever they are asked for."""
-    with Workers(1) as workers:
-        logits = workers.submit(outputs, members, graph, known).result()
-        return np.mean([task.predictions(each) for each in logits], axis=0)
+def averaged_chunks(
+    task: Task, members: list[Member], graph: Graph, known: np.ndarray | None = None, threads: int = 1
+) -> Iterator[np.ndarray]:
+    """The ensemble's predictions, for one run of nodes after another.
+
+    Only a large graph uses the `threads`, so that other predictions are the same wherever they are asked for.
+    """
+    chunks = output_chunks(members, graph, known)
+    with Workers(1, threads if is_large(graph) else 1) as workers:
+        while logits := workers.submit(next, chunks, None).result():
+            yield np.mean([task.predictions(each) for each in logits], axis=0)
+
+
+def averaged(task: Task, members: list[Member], graph: Graph) -> np.ndarray:
+    return np.concatenate(list(averaged_chunks(task, members, graph)))
 
 
 class Run:
@@ -106,12 +117,11 @@ class Run:
             model = "its best model that works on any graph, which the reported scores are not of"
             warnings.warn(f"This graph is unrelated to the run's, so the run uses {model}.", stacklevel=3)
         if embeddings:
-            states = outputs(members[:1], graph, known, embeddings=True)[0]
-            return embedding_rows([states.numpy(force=True)], ids, self._data["id_column"])
+            states = output_chunks(members[:1], graph, known, embeddings=True)
+            return embedding_rows((each.numpy(force=True) for (each,) in states), ids, self._data["id_column"])
         task = self._task(group)
-        return prediction_rows(
-            [averaged(task, members, graph, known)], task, self._target, ids, self._data["id_column"]
-        )
+        chunks = averaged_chunks(task, members, graph, known, torch.get_num_threads())
+        return prediction_rows(chunks, task, self._target, ids, self._data["id_column"])
 
     def model(self, member: int = 0) -> Model:
         """One trained member as an `nn.Module` in evaluation mode: `model(x, edge_index)` gives its logits."""

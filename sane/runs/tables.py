@@ -137,7 +137,7 @@ def write_rows(pieces: Iterable[pa.Table], path: Path) -> int:
             file = stack.enter_context(get_handle(scratch, "wb", compression="infer", is_text=False)).handle
             write = partial(_write_text, file, separator)
             header = io.StringIO()
-            names = _harmless(pa.array(first.column_names)).to_pylist()
+            names = _as_written(pa.array(first.column_names)).to_pylist()
             csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
             file.write(header.getvalue().encode())
         for piece in chain([first], pieces):
@@ -147,7 +147,7 @@ def write_rows(pieces: Iterable[pa.Table], path: Path) -> int:
 
 
 def _write_text(file: IO[bytes], separator: str, piece: pa.Table) -> None:
-    safe = pa.table(list(map(_harmless, piece.columns)), piece.column_names)
+    safe = pa.table(list(map(_as_written, piece.columns)), piece.column_names)
     texts = [column for column in safe.columns if _is_text(column)]
     # Arrow quotes all of the text or none of it.
     quoted = any(pc.any(pc.match_substring_regex(text, f'["\r\n{separator}]')).as_py() for text in texts)
@@ -162,10 +162,12 @@ def _is_text(cells: pa.Array | pa.ChunkedArray) -> bool:
     return cells.type in (pa.string(), pa.large_string())
 
 
-def _harmless(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """What a spreadsheet would run gets a leading `'`. Booleans are spelled as in the `p_` headings."""
+def _as_written(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """What a spreadsheet would run gets a leading `'`. Labels are spelled as in the `p_` headings."""
     if cells.type == pa.bool_():
         return pc.if_else(cells, "True", "False")
+    if cells.type == pa.float64():
+        return pc.replace_substring_regex(cells.cast(pa.string()), r"^(-?\d+)$", r"\1.0")
     if _is_text(cells) and pc.any(pc.match_substring_regex(cells, _FORMULA)).as_py():
         return pc.replace_substring_regex(cells, _FORMULA, r"'\1")
     return cells

@@ -61,7 +61,7 @@ def test_a_large_demo_is_made_again(monkeypatch):
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.gz", ".parquet"])
-@pytest.mark.parametrize("names", [("a,b", "c"), (False, True), (0.5, 2.5)])
+@pytest.mark.parametrize("names", [("a,b", "c"), (False, True), (1.0, 2.0)])
 def test_predictions_streamed_in_pieces_are_read_back_whole(tmp_path, suffix, names):
     ids, first = ["007", "x", "a,b", 'q"', "t\tu", "two\nlines", "=1"], np.linspace(0.1, 0.8, 7, dtype=np.float32)
     chunks = np.split(np.stack([first, 1 - first], axis=1), [2, 3])
@@ -72,5 +72,5 @@ def test_predictions_streamed_in_pieces_are_read_back_whole(tmp_path, suffix, na
     else:
         table, ids[-1] = pd.read_csv(path, sep="\t" if suffix == ".tsv" else ",", dtype={"id": str}), "'=1"
     assert table.id.tolist() == ids
-    assert table.prediction.tolist() == [names[1]] * 4 + [names[0]] * 3
+    assert repr(table.prediction.tolist()) == repr([names[1]] * 4 + [names[0]] * 3)
     np.testing.assert_array_equal(table[f"p_{names[0]}"].astype(np.float32), first)
