@@ -10,6 +10,7 @@ from sane.data.column import Column
 from sane.data.columns import dense_width, encode_column, fit_column
 from sane.data.feature_files import FeatureMatrix
 from sane.data.matrices import as_block, incidence, is_mostly_zero, joined
+from sane.data.memory import Memory, Need, array_needs, refuse_past_memory
 from sane.data.table_graph import TableGraph
 from sane.data.wording import counted, listed, quoted
 from sane.errors import SaneError
@@ -53,7 +54,7 @@ def _column_lines(outcomes: list[tuple[str, str]]) -> list[str]:
     return [f"{counted(len(names), 'column')} ({listed(names)}): {words}" for words, names in alike.items()]
 
 
-def encode_features(graph: TableGraph, encoding: Mapping[str, Any]) -> Features:
+def encode_features(graph: TableGraph, encoding: Mapping[str, Any], memory: Memory) -> Features:
     for role, recipes in encoding["columns"].items():
         if role not in graph.tables:
             names = listed([recipe["name"] for recipe in recipes])
@@ -63,6 +64,10 @@ def encode_features(graph: TableGraph, encoding: Mapping[str, Any]) -> Features:
     columns = [(graph.tables[role].table, each) for role, recipes in encoding["columns"].items() for each in recipes]
     matrices = [_encode_matrix(graph.matrix, encoding["matrix"])] if encoding["matrix"] else []
     width = sum(dense_width(recipe) for _, recipe in columns) + sum(block.numbers.shape[1] for block in matrices)
+    if matrices and width > matrices[0].numbers.shape[1]:
+        mend = "put the numeric columns in the matrix, or --ignore them"
+        copy = Need(4 * len(graph.ids) * width, "a copy of the matrix joined to the numeric columns", mend)
+        refuse_past_memory([copy, *array_needs(len(graph.ids), graph.links.nnz // 2, 0)], memory)
     return joined(chain(starmap(encode_column, columns), matrices), len(graph.ids), width)
 
 

@@ -23,7 +23,7 @@ from sane.data.ids import (
     positions,
     refuse_data_as_header,
 )
-from sane.data.memory import Memory, refuse_past_memory
+from sane.data.memory import Memory, Need, refuse_past_memory
 from sane.data.reading import Reading, is_named
 from sane.data.table import Table
 from sane.data.table_sizes import table_needs
@@ -75,7 +75,7 @@ def read_graph(
     earlier_ids: pa.Array | None = None,
 ) -> TableGraph:
     """If the node table lists none of `earlier_ids`, its edges may lead to those too."""
-    refuse_past_memory(table_needs(nodes, edges, features, labels, reading), memory)
+    refuse_past_memory(needs := table_needs(nodes, edges, features, labels, reading), memory)
     keys = reading.spelled_in_keyed_table
     node_table = None if nodes is None else read_table(nodes, "node", reading.header, keys)
     listing = None if node_table is None else _keyed(node_table, reading.id)
@@ -119,6 +119,10 @@ def read_graph(
     read = [keyed.table for keyed in (listing, label_table, feature_table) if keyed]
     notes = [note for table in (*read, edge_table) if table is not None for note in table.notes]
     notes += _mismatch_lines(ids, listing, keyed_ids[bool(label_table) :])
+    if matrix and isinstance(matrix.values, np.ndarray) and len(matrix.values) != len(ids):
+        mend = "give each node, those of the edges included, exactly one row"
+        copy = Need(len(ids) * matrix.values[:1].nbytes, f"a copy of {matrix.source} with a row a node", mend)
+        refuse_past_memory([*needs, copy], memory)
     given = {"nodes": listing, "features": feature_table}
     end_names, weights = tuple(column.name for column in end_columns), _weights(edge_table, reading.weight)
     del edge_table, end_columns, matched  # they take as much memory as the links will
@@ -186,7 +190,8 @@ def _refuse_unmatched_edges(nodes: Keyed, edges: Table, ends: list[Column], know
     if match := best_match(nodes.table, ends[worse].text, [nodes.key]):
         mend = f"The column {quoted(match.name)} does match: use --id {quoted(match.name)}."
     for column in edges.columns:
-        if match is None and column not in ends and 2 * (node_rows(column, ids) >= 0).sum() > len(edges):
+        is_candidate = match is None and column not in ends and column.could_be_ids()
+        if is_candidate and 2 * (node_rows(column, ids) >= 0).sum() > len(edges):
             match = column
             mend = f"Its column {quoted(match.name)} does match: name the ends with --source and --destination."
     example = ends[worse].cell(int(known[worse].argmin()))

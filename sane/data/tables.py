@@ -91,7 +91,7 @@ def from_tables(
     notes = [*graph.notes, *column_notes, *target_notes, *split_notes]
     named_after = labels if nodes is None else nodes
     name = Path(named_after).name.partition(".")[0] if isinstance(named_after, str | os.PathLike) else "tables"
-    encoded = Graph(encode_features(graph, encoding), graph.links, directed, weight is not None)
+    encoded = Graph(encode_features(graph, encoding, memory), graph.links, directed, weight is not None)
     dataset = assemble(name, encoded, answers, chosen, metric=metric, inductive=inductive, notes=notes)
 
     pa.default_memory_pool().release_unused()
@@ -138,7 +138,7 @@ def encode_tables(
     reading = Reading(**options, usual_ends=encoding["ends"], spelled=spelled)
     earlier_ids = None if beside is None else beside[1]
     graph = read_graph(nodes, edges, features, labels, reading, memory, earlier_ids)
-    encoded = Graph(encode_features(graph, encoding), graph.links, reading.directed, reading.weight is not None)
+    encoded = Graph(encode_features(graph, encoding, memory), graph.links, reading.directed, reading.weight is not None)
     if beside is None or earlier_ids is None or not graph.joins_earlier:
         return encoded, graph.ids
     rows = positions(graph.ids, earlier_ids)

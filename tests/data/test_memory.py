@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sane.data import delimited, table_graph
+from sane.data import delimited, matrices, table_graph
 from sane.data.load import load_dataset
 from sane.data.tables import from_tables
 from sane.errors import SaneError
@@ -35,6 +35,17 @@ def test_the_memory_that_a_refusal_suggests_is_accepted():
 def test_a_set_that_cannot_fit_is_refused_before_it_is_made(name, message):
     with pytest.raises(SaneError, match=f"(?s)needs about [0-9.]+ GB.*{message}"):
         load_dataset(name, memory=1e9)
+
+
+def test_a_matrix_larger_than_the_memory_is_refused_only_if_it_must_be_copied(tmp_path, monkeypatch):
+    monkeypatch.setattr(matrices, "LARGEST_COPY", 0)
+    np.save(tmp_path / "x.npy", np.ones((40, 5000), np.float32))
+    nodes, options = people()[["id", "topic"]], {"target": "topic", "features": tmp_path / "x.npy", "memory": 1e5}
+    assert from_tables(nodes, ring(nodes.id), **options).problem.graph.features.width == 5000
+    with pytest.raises(SaneError, match="exactly one row"):
+        from_tables(nodes, ring([*nodes.id, "ghost"]), **options)
+    with pytest.raises(SaneError, match="--ignore them"):
+        from_tables(nodes.assign(age=people().age), **options)
 
 
 def test_without_a_limit_the_machines_memory_counts(monkeypatch):
