@@ -22,6 +22,7 @@ from sane.searchers.listener import Listener
 from sane.space.architecture import Architecture
 from sane.space.plugins import load_plugin
 from sane.space.space import Space, load_space
+from sane.training.team import is_follower
 
 ArchitectureLike = Architecture | Mapping[str, Any] | str | Path
 Files = Iterable[str | Path] | str | Path
@@ -61,7 +62,7 @@ def search(
     options = Options.checked(**locals())
     loaded = _load_plugins(plugins)
     strategy = Strategy(load_space(space), searcher_named(searcher))
-    dataset = load_dataset(data, **data_options)
+    dataset = load_dataset(data, memory=options.memory, **data_options)
     with _listener(quiet) as listener:
         return SearchCommand(strategy, dataset, options, loaded, listener, started).execute(_destination(out))
 
@@ -91,7 +92,7 @@ def train(
     chosen = _architecture(architecture)
     if sampler is not None:
         chosen = chosen.replace(sampler=sampler)
-    dataset = load_dataset(data, **data_options)
+    dataset = load_dataset(data, memory=options.memory, **data_options)
     with _listener(quiet) as listener:
         return TrainCommand(chosen, dataset, options, loaded, listener, started).execute(_destination(out))
 
@@ -161,7 +162,7 @@ def _contest(
     options = Options.checked(**locals(), repeats=contest.repeats, finals=contest.finals)
     if options.budget is None:
         raise SaneError("Searchers are compared over equal times.\nGive a --budget, such as 60s.")
-    dataset = load_dataset(data, **data_options)
+    dataset = load_dataset(data, memory=options.memory, **data_options)
     with _listener(quiet) as listener:
         return CompareCommand(contest, dataset, options, plugins, listener, started).execute(_destination(out))
 
@@ -193,7 +194,7 @@ def _destination(out: str | Path | Destination | None) -> Destination:
 
 @contextmanager
 def _listener(quiet: bool) -> Iterator[Listener]:
-    if quiet:
+    if quiet or is_follower():
         yield Listener()
     else:
         with Progress() as progress:

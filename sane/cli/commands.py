@@ -11,6 +11,7 @@ from sane.cli.data_options import DataOptions, GraphOptions
 from sane.cli.shared_options import (
     Device,
     Json,
+    Memory,
     Plugins,
     Quiet,
     Refit,
@@ -67,7 +68,7 @@ def search(
 
     tuning = {name: value for name, value in (("order", order), ("epsilon", epsilon)) if value is not None}
     run = sane.search(
-        **data.arguments(),
+        **data.arguments(shared.memory),
         **shared.arguments(),
         space=space,
         searcher={"name": searcher, **tuning},
@@ -89,7 +90,7 @@ def train(
     sampler: Annotated[str | None, option("Default: the architecture's.", metavar="NAME")] = None,
     epochs: Annotated[int | None, count("The most epochs. Default: 2000.")] = None,
     patience: Annotated[
-        int | None, count("Epochs to wait for a better one; 0 never stops. Default: 100 or more.")
+        int | None, count("Epochs to wait for a better one; 0 never stops. Default: 100 or more; fewer with a sampler.")
     ] = None,
     seeds: Annotated[int | None, count("Trainings, whose predictions are averaged. Default: 1.")] = None,
     refit: Refit = False,
@@ -99,7 +100,7 @@ def train(
     from sane.cli.output import show_run
 
     own: dict[str, Any] = {"sampler": sampler, "epochs": epochs, "patience": patience, "seeds": seeds, "refit": refit}
-    show_run(sane.train(architecture, **data.arguments(), **shared.arguments(), **own), as_json)
+    show_run(sane.train(architecture, **data.arguments(shared.memory), **shared.arguments(), **own), as_json)
 
 
 @app.command()
@@ -122,7 +123,7 @@ def compare(
 
     own: dict[str, Any] = {"space": space, "budget": budget, "seeds": seeds, "finals": finals}
     own |= {} if searchers is None else {"searchers": searchers}
-    show_comparison(sane.compare(**data.arguments(), **shared.arguments(), **own), as_json)
+    show_comparison(sane.compare(**data.arguments(shared.memory), **shared.arguments(), **own), as_json)
 
 
 @app.command()
@@ -141,7 +142,7 @@ def ablate(
     from sane.cli.output import show_comparison
 
     own: dict[str, Any] = {"space": space, "budget": budget, "seeds": seeds, "repeats": repeats}
-    show_comparison(sane.ablate(ablation, **data.arguments(), **shared.arguments(), **own), as_json)
+    show_comparison(sane.ablate(ablation, **data.arguments(shared.memory), **shared.arguments(), **own), as_json)
 
 
 @app.command()
@@ -152,20 +153,19 @@ def predict(
     out: Annotated[Path, option("A .csv, .tsv or .parquet file to write.", metavar="FILE")],
     embeddings: Annotated[bool, option("Write each node's embedding instead.", "--embeddings")] = False,
     device: Device = "auto",
+    memory: Memory = None,
     plugins: Plugins = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Predict with a saved run, on its own graph or a new one."""
     from sane.cli.output import check_harmless, show_written
-    from sane.runs.tables import write_table
 
     given = data.given()
     check_harmless(out, run, given.values())
     loaded = sane.load(run, device=device, plugins=plugins or ())
-    table = loaded.predict(given.pop("dataset", None), embeddings=embeddings, **given)
-    write_table(table, out)
-    show_written(out, len(table), as_json, quiet)
+    rows = loaded.write(out, given.pop("dataset", None), embeddings=embeddings, memory=memory, **given)
+    show_written(out, rows, as_json, quiet)
 
 
 @app.command()

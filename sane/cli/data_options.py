@@ -55,7 +55,7 @@ class DataOptions(GraphOptions):
         _data("accuracy, balanced_accuracy, auc, f1_micro, f1_macro, mae or rmse.", metavar="NAME"),
     ] = None
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self, memory: str | None) -> dict[str, Any]:
         """`data` and its options, for `search` and `train`."""
         given = self.given()
         general = ("dataset", "split", "inductive", "directed", "task", "metric")
@@ -66,4 +66,4 @@ class DataOptions(GraphOptions):
             raise SaneError(f"{flag} describes your own tables, so it cannot go with --dataset.\nLeave one out.")
         from sane.data.tables import from_tables
 
-        return {"data": from_tables(target=given.pop("target", ()), **given)}
+        return {"data": from_tables(target=given.pop("target", ()), memory=memory, **given)}

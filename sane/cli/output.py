@@ -16,6 +16,7 @@ from sane.report.wording import format_duration
 from sane.runs.comparison import Comparison
 from sane.runs.folder import CONTENTS
 from sane.runs.run import Run
+from sane.training.team import is_follower
 
 
 def show_run(run: Run, as_json: bool) -> None:
@@ -35,6 +36,8 @@ def show_comparison(comparison: Comparison, as_json: bool) -> None:
 def _show(
     done: Run | Comparison, as_json: bool, parts: Callable[[], list[RenderableType]], files: Iterable[str]
 ) -> None:
+    if is_follower():
+        return
     if as_json:
         print(json.dumps(done.result | {"folder": str(done.folder)}, indent=2))
         return

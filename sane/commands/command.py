@@ -15,11 +15,14 @@ import sane
 from sane.commands.options import Options
 from sane.commands.resources import Resources
 from sane.data.dataset import Dataset
-from sane.runs.folder import claimed, fingerprint, is_finished
+from sane.runs.fingerprint import fingerprint
+from sane.runs.folder import claimed, is_finished
+from sane.sampling.sampler import is_large
 from sane.searchers.cost import CostModel
 from sane.searchers.listener import Listener
-from sane.searchers.search import narrowed
+from sane.searchers.scale import fitted, narrowed
 from sane.searchers.trainer import Trainer
+from sane.space.architecture import Architecture
 from sane.space.space import Space
 from sane.storage.journal import Journal
 from sane.tasks.node import task_for
@@ -62,7 +65,8 @@ class Command(ABC, Generic[Result]):
         """Raise for whatever cannot work, before the folder is touched."""
 
     def execute(self, destination: Destination) -> Result:
-        given = {"data": fingerprint(self.dataset), "plugins": self._plugins}
+        given: dict[str, Any] = {"data": fingerprint(self.dataset), "plugins": self._plugins}
+        given |= {"sample": list(self.trainer.sample)} if self.trainer.sample else {}
         command = self.identity() | given | self.options.identity()
         folder, temporary = destination.folder, None
         if folder is None and destination.parent is not None:
@@ -100,10 +104,25 @@ class Command(ABC, Generic[Result]):
                 self.listener.note(f"Resuming the unfinished run in {folder}.")
             self.fill(folder, manifest, journal)
 
-    def least_memory(self, space: Space) -> float:
-        """Bytes that a small network of the space needs."""
-        smallest, _ = narrowed(space, self.trainer).closest({"depth": 2, "width": 32, "heads": 1})
-        return self.costs.of(smallest).memory
+    def fit_to_the_graph(self) -> None:
+        """Search on samples, if the whole graph is too much for the memory or the time."""
+        trainer = fitted(self.trainer, self.costs, self.resources.training_memory(), self.options.budget)
+        if trainer is not self.trainer:
+            self.trainer, self.costs = trainer, CostModel(trainer)
+
+    def smallest(self, space: Space) -> Architecture:
+        return narrowed(space, self.trainer).closest({"depth": 2, "width": 32, "heads": 1})[0]
+
+    def kept_for(self, architecture: Architecture) -> float:
+        """Bytes that all its trainings share. On a small graph, they are counted as part of the graph."""
+        if not is_large(self.dataset.problem.graph):
+            return 0.0
+        return self.costs.of_inputs(architecture).memory + self.costs.of_sampler(architecture).memory
+
+    def memory_for(self, architecture: Architecture) -> float:
+        """Bytes to train it, and then to predict with it."""
+        predicting = self.costs.of_inference(architecture).memory if is_large(self.dataset.problem.graph) else 0
+        return self.kept_for(architecture) + max(self.costs.of(architecture).memory, predicting)
 
     def provenance(self) -> dict[str, Any]:
         """The part of result.json that every command has."""

@@ -39,6 +39,7 @@ class CompareCommand(Command[Comparison]):
     def __init__(self, contest: Contest, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.contest = contest
+        self.fit_to_the_graph()
 
     def identity(self) -> dict[str, Any]:
         entries = {entry.name: [str(entry.searcher), entry.space.identity()] for entry in self.contest.entries}
@@ -48,7 +49,8 @@ class CompareCommand(Command[Comparison]):
         self.resources.check_room(self._least_memory(), "Even a small network")
 
     def _least_memory(self) -> float:
-        return max(self.least_memory(entry.space) for entry in self.contest.entries)
+        """Searches share nothing, so each needs room for its own inputs."""
+        return max(self.memory_for(self.smallest(entry.space)) for entry in self.contest.entries)
 
     def open_result(self, folder: Path, temporary: object) -> Comparison:
         return Comparison(folder, temporary)
@@ -63,7 +65,7 @@ class CompareCommand(Command[Comparison]):
         with self.resources.open_workers(max(len(waiting), 1), self._least_memory(), apart=True) as workers:
             memory = self.resources.memory_each(workers)
             rules = Rules(options.budget, contest.finals, memory, options.trials, options.ceilings)
-            workers.context = Bench(self.trainer, lambda _: workers.check())
+            workers.context = Bench(self.trainer, lambda *_: workers.check())
             wall = format_duration(-(-len(waiting) // workers.count) * options.budget)
             self.listener.note(
                 f"Plan: {counted(len(waiting), 'run')} of {format_duration(options.budget)} on one core "

@@ -6,8 +6,10 @@ from sane.commands.options import Options
 from sane.errors import SaneError
 from sane.graph.graph import Graph
 from sane.report.wording import format_size
+from sane.sampling.sampler import is_large
 from sane.training.cluster import Cluster
 from sane.training.machine import device_named, total_memory
+from sane.training.team import processes_here
 from sane.training.workers import Workers
 
 _MEMORY_SHARE = 0.6
@@ -18,38 +20,44 @@ _LARGEST_COPY = 500e6  # bytes; a larger graph's epochs are long enough for thre
 class Resources:
     def __init__(self, graph: Graph, options: Options) -> None:
         self.device, self._workers, self._ray = device_named(options.device), options.workers, options.ray
-        self._cores, self._processes = torch.get_num_threads(), 1
-        self._memory = options.memory or _MEMORY_SHARE * total_memory(self.device)
-        # The graph is held reordered, transposed and normalised, for the training and the validation rows.
-        features = graph.features
-        self._graph_bytes = 3 * features.numbers.nbytes + 40 * features.indicators.nnz + 80 * graph.links.nnz
+        self.cores, self._processes, self._kept = torch.get_num_threads(), 1, 0.0
+        self._memory = (options.memory or _MEMORY_SHARE * total_memory(self.device)) / processes_here()
+        numbers, entries, links = graph.features.numbers.nbytes, graph.features.indicators.nnz, graph.links.nnz
+        if is_large(graph):  # read in place, beside its ids and labels
+            self._graph_bytes = numbers + 8 * (entries + links) + 80 * graph.node_count
+        else:  # held reordered, transposed and normalised, for the training and the validation rows
+            self._graph_bytes = 3 * numbers + 40 * entries + 80 * links
+        self._is_shared = is_large(graph) or self._graph_bytes > _LARGEST_COPY or self.device.type != "cpu"
 
     def training_memory(self, processes: int = 1) -> float:
         """Bytes that the trainings share."""
         return self._memory - processes * (self._graph_bytes + (_LIBRARY_BYTES if self.device.type == "cpu" else 0))
 
-    def check_room(self, needed: float, subject: str, mend: str = "") -> None:
+    def check_room(self, needed: float, subject: str, mend: str | None = None) -> None:
         if (lacking := needed - self.training_memory()) > 0:
+            allowed, total = (processes_here() * each for each in (self._memory, self._memory + lacking))
+            enough = format_size(1.1 * total).replace(" ", "")
+            more = f"Raise --memory to {enough}" if 1.1 * total < total_memory(self.device) else "Use a larger machine"
             raise SaneError(
-                f"{subject} needs {format_size(lacking)} more memory than is allowed.\n"
-                f"Raise --memory to {format_size(1.05 * (self._memory + lacking)).replace(' ', '')}{mend}."
+                f"{subject} needs about {format_size(total)} with the graph, which is more memory than the "
+                f"{format_size(allowed)} allowed.\n{more}{f', or {mend}' if mend else ''}."
             )
 
-    def open_workers(self, most: int, least_memory: float, *, apart: bool = False) -> Workers:
-        """Up to `most`, unless the user named a number, each with room for a training of `least_memory`.
+    def open_workers(self, most: int, least_memory: float, kept: float = 0.0, *, apart: bool = False) -> Workers:
+        """Up to `most`, unless the user named a number, each with `least_memory` beside what is `kept` for all.
 
-        Workers that are kept `apart` from this process are not slowed by what it does meanwhile.
+        Workers that are `apart` from this process are not slowed by what it does meanwhile.
         """
+        self._kept = kept
         if self._ray is not None:
             cluster = Cluster(self._ray, self.device)
             return Workers(self._workers or cluster.size, cluster=cluster)
-        count = self._workers or min(self._cores, most, int(self.training_memory() / least_memory))
+        count = self._workers or max(min(self.cores, most, int((self.training_memory() - kept) / least_memory)), 1)
         others = count if apart and count > 1 else count - 1
-        small = self.device.type == "cpu" and self._graph_bytes < _LARGEST_COPY
-        if small and self.training_memory(1 + others) > 2 * count * least_memory:
+        if not self._is_shared and self.training_memory(1 + others) > 2 * count * least_memory:
             self._processes = 1 + others
-        return Workers(count, max(self._cores // count, 1), processes=self._processes - 1)
+        return Workers(count, max(self.cores // count, 1), processes=self._processes - 1)
 
     def memory_each(self, workers: Workers) -> float:
         """Bytes for one training. A cluster's machines are taken to be like this one."""
-        return self.training_memory(self._processes) / (workers.count if self._ray is None else self._cores)
+        return (self.training_memory(self._processes) - self._kept) / (self.cores if self._ray else workers.count)

@@ -10,10 +10,10 @@ from sane.data.dataset import Dataset, Problem, joined_labels
 from sane.report.findings import Findings
 from sane.runs.folder import FORMAT, SCRATCH
 from sane.runs.members import save_members
-from sane.runs.run import Run, averaged
+from sane.runs.run import Run, averaged_chunks
 from sane.runs.scoring import decision_rule, scores
 from sane.runs.stored_graph import save_graph
-from sane.runs.tables import prediction_table, trial_table, write_table
+from sane.runs.tables import prediction_rows, trial_table, write_rows, write_table
 from sane.searchers.checkpoints import Checkpoints
 from sane.searchers.finals import Ensemble, Predictions, refitted
 from sane.searchers.lab import Lab
@@ -35,7 +35,7 @@ class Product:
 
 class RunCommand(Command[Run]):
     @abstractmethod
-    def headings(self) -> dict[str, str | None]:
+    def headings(self) -> dict[str, Any]:
         """result.json's `searcher` and `space`."""
 
     @abstractmethod
@@ -48,7 +48,7 @@ class RunCommand(Command[Run]):
         return Run(folder, self.options.device, temporary)
 
     def fill(self, folder: Path, manifest: dict[str, Any], journal: Journal) -> None:
-        save_graph(folder / "graph.safetensors", self.dataset.problem.graph, self.dataset.ids)
+        save_graph(folder / "graph.safetensors", self.dataset.problem.graph, self.dataset.ids, self.dataset.origin)
         lab = self.open_lab(journal, Checkpoints(folder / SCRATCH))
         with lab.workers:
             self._write(folder, manifest, self.produce(lab), lab)
@@ -89,13 +89,14 @@ class RunCommand(Command[Run]):
         rule = decision_rule(self.task, dataset, ensemble.predictions)
         if self.options.refit:
             self.listener.stage("Refitting on all known labels")
-            trainer = Trainer(_with_all_labels(dataset), self.task, self.resources.device)
+            trainer = Trainer(_with_all_labels(dataset), self.task, self.resources.device, self.trainer.sample)
             members = refitted(lab, trainer, ensemble, self.options.seed)
         save_members(folder / name, members)
         if name == "members":
-            predictions = averaged(rule, members, dataset.problem.graph)
-            table = prediction_table(predictions, rule, dataset.problem.target, dataset.ids, dataset.id_column)
-            write_table(table, folder / "predictions.csv")
+            self.listener.stage("Writing the predictions")
+            chunks = averaged_chunks(rule, members, dataset.problem.graph, threads=self.resources.cores)
+            rows = prediction_rows(chunks, rule, dataset.problem.target, dataset.ids, dataset.id_column)
+            write_rows(rows, folder / "predictions.csv")
         return {"size": len(members), "task": rule.to_dict()}
 
 

@@ -1,6 +1,5 @@
 """`search`: plan, search, train the winner again, and fit the baselines."""
 
-import math
 import time
 from dataclasses import dataclass
 from importlib import import_module
@@ -11,23 +10,28 @@ from sane.data.wording import counted
 from sane.features.member import is_portable
 from sane.features.pipeline import is_transductive
 from sane.report.wording import format_duration
+from sane.sampling.sampler import is_large
 from sane.searchers.allowance import Budget, Plan
 from sane.searchers.baselines import fit_baselines
 from sane.searchers.checkpoints import Checkpoints
+from sane.searchers.finalists import FINALISTS, best_on_the_whole, whole_job, whole_training
 from sane.searchers.finals import Ensemble, Predictions, ensemble_of, trained
 from sane.searchers.lab import Lab
+from sane.searchers.records import Trial
 from sane.searchers.running import run_searcher
-from sane.searchers.search import USEFUL_EPOCHS, Search, narrowed, plain_epoch
+from sane.searchers.scale import narrowed, plain_network, short_training
+from sane.searchers.search import Search
 from sane.searchers.standards import baseline_settings
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
-from sane.space.space import Space
+from sane.space.space import Space, name_of
 from sane.storage.journal import Journal
 
 _MOST_WORKERS = 6  # a race's later heats could not keep more busy
 _PLAN_SECONDS = 50.0  # counted; raised for a large graph to _PLAN_TRAININGS trainings of a plain GCN
 _PLAN_TRAININGS = 36
 _MOST_TRAININGS = 400  # a tiny graph has little to tell candidates apart by
+_WHOLE_SHARE = 0.45  # of a budget, for the finalists of a search on samples
 
 
 @dataclass(frozen=True)
@@ -39,32 +43,46 @@ class Strategy:
 class SearchCommand(RunCommand):
     def __init__(self, strategy: Strategy, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.space, self.searcher = strategy.space, strategy.searcher
+        self.fit_to_the_graph()
+        self._given, self.searcher = strategy.space, strategy.searcher
+        self.space, self._plain = narrowed(strategy.space, self.trainer), plain_network(self.trainer)
 
     def identity(self) -> dict[str, Any]:
-        return {"name": "search", "searcher": str(self.searcher), "space": self.space.identity()}
+        return {"name": "search", "searcher": str(self.searcher), "space": self._given.identity()}
 
-    def headings(self) -> dict[str, str | None]:
-        return {"searcher": str(self.searcher), "space": self.space.name}
+    def headings(self) -> dict[str, Any]:
+        return {"searcher": str(self.searcher), "space": self.space.name, "sampled": bool(self.trainer.sample)}
 
     def _plain_cost(self) -> float:
         """Counted seconds of a short training of a plain GCN, or of what is most like one in the space."""
-        plainest, _ = narrowed(self.space, self.trainer).closest(baseline_settings("gcn")[0] | {"heads": 1})
-        epoch = max(plain_epoch(self.costs, self.trainer), self.costs.of(plainest).epoch)
-        return epoch * USEFUL_EPOCHS / math.sqrt(self.trainer.steps_an_epoch)
+        plainest, _ = self.space.closest(baseline_settings("gcn")[0] | {"heads": 1})
+        return max(short_training(self.costs, self.trainer, each) for each in (self._plain, plainest))
+
+    def _seeds(self, total: float) -> int:
+        if self.options.seeds is not None:
+            return self.options.seeds
+        return 1 if self.trainer.sample else 5 if total > 45 * self._plain_cost() else 3
+
+    def _whole_cost(self) -> float:
+        """Counted seconds that a plan gives to the trainings on the whole graph, after a search on samples."""
+        if not self.trainer.sample or not (seeds := self._seeds(0)):
+            return 0.0
+        return (FINALISTS + seeds - 1) * whole_training(self.costs, self.trainer)
 
     def check(self) -> None:
-        self.resources.check_room(self.least_memory(self.space), "Even a small network")
+        self.resources.check_room(self.memory_for(self.smallest(self._given)), "Even a small network")
 
     def open_lab(self, journal: Journal, checkpoints: Checkpoints) -> Lab:
-        workers = self.resources.open_workers(_MOST_WORKERS, self.least_memory(self.space))
+        least = self.costs.of(self.smallest(self._given)).memory
+        workers = self.resources.open_workers(_MOST_WORKERS, least, self.kept_for(self._plain))
         earlier = max(
             (entry.get("seconds", 0) for entry in journal.entries.values() if isinstance(entry, dict)),
             default=0,
         )
         if (budget := self.options.budget) is None:
             yardstick = self._plain_cost()
-            allowance = Plan(max(min(_PLAN_SECONDS, _MOST_TRAININGS * yardstick), _PLAN_TRAININGS * yardstick))
+            searching = max(min(_PLAN_SECONDS, _MOST_TRAININGS * yardstick), _PLAN_TRAININGS * yardstick)
+            allowance = Plan(searching + self._whole_cost())
         else:
             # However late it was killed, a resumed command needs time to start, and to finish its models.
             deadline = self.started + max(budget - earlier, budget / 4) - self._closing_seconds(budget)
@@ -78,49 +96,71 @@ class SearchCommand(RunCommand):
         """For predicting, scoring and writing, and for the process to end."""
         problem = self.dataset.problem
         cells = problem.graph.node_count * (len(problem.target.names) + 2)
-        return 1.0 + 0.02 * budget + 1e-6 * cells
+        return 1.0 + 0.02 * budget + 2e-7 * cells
+
+    def _announce(self, lab: Lab, seeds: int) -> None:
+        budget, workers = self.options.budget, counted(lab.workers.count, "worker")
+        limit = (
+            f"a budget of {format_duration(budget)}"
+            if budget
+            else f"about {lab.allowance.total:.0f} core-seconds of work"
+        )
+        self.listener.note(f"Plan: {limit} on {workers}, ending in {counted(seeds, 'final training')}.")
+        if sample := self.trainer.sample:
+            samplers = ", ".join(map(name_of, self.space.listed("sampler")))
+            self.listener.note(
+                f"The graph is too large to search whole, so an epoch samples {sample.train:,} training nodes, and "
+                f"{FINALISTS} finalists train on all. Space: {self.space.name}. Samplers: {samplers}."
+            )
 
     def produce(self, lab: Lab) -> Product:
-        options, total = self.options, lab.allowance.total
-        seeds = options.seeds if options.seeds is not None else 5 if total > 45 * self._plain_cost() else 3
-        limit = (
-            f"a budget of {format_duration(options.budget)}"
-            if options.budget
-            else f"about {total:.0f} core-seconds of work"
-        )
-        workers, trainings = counted(lab.workers.count, "worker"), counted(seeds, "final training")
-        self.listener.note(f"Plan: {limit} on {workers}, ending in {trainings}.")
+        options, allowance = self.options, lab.allowance
+        seeds = self._seeds(allowance.total)
+        self._announce(lab, seeds)
+        finals, set_aside = seeds * (2 if options.refit else 1), 0.0
+        if self._whole_cost():
+            finals, set_aside = 1, _WHOLE_SHARE * allowance.total if allowance.is_timed else self._whole_cost()
         memory = self.resources.memory_each(lab.workers)
-        finals = seeds * (2 if options.refit else 1)
         search = Search(
-            narrowed(self.space, self.trainer),
-            lab,
-            options.seed,
-            memory,
-            finals,
-            options.trials,
-            options.epochs,
-            options.ceilings,
+            self.space, lab, options.seed, memory, finals, options.trials, options.epochs, options.ceilings, set_aside
         )
         baselines: dict[str, Predictions] = {}
         if seeds:
             search.chores.append(lambda: baselines.update(fit_baselines(search, seeds)))
         # Loaded now, so that the time it takes is spent before the deadline is set against the rest.
         search.chores.append(lambda: import_module("sane.report.plots"))
-        winner = run_searcher(self.searcher, search).architecture
+        winner = run_searcher(self.searcher, search)
         search.meanwhile()
-        product = Product(winner, {}, baselines, search.trials, search.slots)
+        product = Product(winner.architecture, {}, baselines, search.trials, search.slots)
         if seeds:
-            self.listener.stage(f"Training the winner from {counted(seeds, 'seed')}")
-            portable = {} if is_portable(winner) else _portable(search, winner)
-            jobs = [search.job(winner, repeat=repeat) for repeat in range(seeds)]
-            seconds = lab.allowance.seconds_left() / (2 if options.refit else 1)
-            seconds -= seeds * lab.costs.of(winner).epoch  # what predicting will take
-            product.ensembles = {
-                "members": ensemble_of(lab, trained(lab, jobs, seconds, use_up=True)),
-                **portable,
-            }
+            members = self._on_the_whole(search, winner, seeds) if self.trainer.sample else None
+            product.architecture = architecture = members.members[0].architecture if members else winner.architecture
+            portable = {} if is_portable(architecture) else _portable(search, architecture)
+            product.ensembles = {"members": members or self._retrained(search, architecture, seeds), **portable}
         return product
+
+    def _seconds_to_train(self, search: Search, architecture: Architecture, seeds: int) -> float:
+        """What a budget has left, less what predicting and refitting will take."""
+        costs, graph = search.lab.costs, self.dataset.problem.graph
+        predicting = 2 * costs.of_inference(architecture).seconds if is_large(graph) else costs.of(architecture).epoch
+        return search.lab.allowance.seconds_left() / (2 if self.options.refit else 1) - seeds * predicting
+
+    def _retrained(self, search: Search, winner: Architecture, seeds: int) -> Ensemble:
+        self.listener.stage(f"Training the winner from {counted(seeds, 'seed')}")
+        jobs = [search.job(winner, repeat=repeat) for repeat in range(seeds)]
+        return ensemble_of(
+            search.lab, trained(search.lab, jobs, self._seconds_to_train(search, winner, seeds), use_up=True)
+        )
+
+    def _on_the_whole(self, search: Search, winner: Trial, seeds: int) -> Ensemble:
+        lab, seconds = search.lab, self._seconds_to_train(search, winner.architecture, seeds)
+        first, ensemble = best_on_the_whole(search, winner, seconds * FINALISTS / (FINALISTS + seeds - 1))
+        if seeds == 1:
+            return ensemble
+        self.listener.stage(f"Training the winner from {counted(seeds - 1, 'more seed')}")
+        others = [whole_job(search, first.architecture, repeat) for repeat in range(1, seeds)]
+        seconds = self._seconds_to_train(search, first.architecture, seeds)
+        return ensemble_of(lab, [first, *trained(lab, others, seconds, use_up=True)])
 
 
 def _portable(search: Search, winner: Architecture) -> dict[str, Ensemble]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sane.space.architecture import Architecture, Layer
+from sane.space.architecture import NONE, Architecture, Layer
 from sane.space.registry import INPUTS
 
 _LAYER_SETTINGS = [key for key in Layer.model_fields if key not in ("aggregator", "skip")]
@@ -32,6 +32,11 @@ def diagram_of(architecture: Architecture) -> Diagram:
     """Layers after the last skip cannot affect the output, and are left out."""
     scaling, inputs = architecture.scaling, architecture.inputs
     settings = {key: getattr(architecture, key) for key in [*_LAYER_SETTINGS, "input_dropout", "sampler"]}
+    # These are shown only where they are used.
+    rare = {key: getattr(architecture, key) for key in ("propagation", "normalise_embedding")} | dict(
+        architecture.training
+    )
+    rare = {key: value for key, value in rare.items() if value is not None and value is not False and value != NONE}
     return Diagram(
         features="features" if scaling.name == "none" else f"features, {scaling} scaling",
         inputs=[str(choice) for choice in inputs if not choice.make(INPUTS).late],
@@ -39,7 +44,7 @@ def diagram_of(architecture: Architecture) -> Diagram:
         width=architecture.width,
         steps=[_step(layer, settings) for layer in architecture.live_layers()],
         layer_aggregator=str(architecture.layer_aggregator),
-        settings=[_spelled(key, value) for key, value in (settings | dict(architecture.training)).items()],
+        settings=[_spelled(key, value) for key, value in (settings | rare).items()],
     )
 
 

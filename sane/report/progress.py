@@ -22,6 +22,7 @@ class Progress(Listener):
         self._console = Console(stderr=True, highlight=False, soft_wrap=True)
         self._started = self._last_line = time.perf_counter()
         self._stage, self._best, self._epoch, self._share = "Starting", "", "", 0.0
+        self._began: float | None = None
         self._live = Live(console=self._console, get_renderable=self._bar, transient=True, redirect_stdout=False)
 
     def __enter__(self) -> Self:
@@ -36,7 +37,7 @@ class Progress(Listener):
         self._console.print(Text(line))
 
     def stage(self, name: str) -> None:
-        self._stage = name
+        self._stage, self._epoch, self._began = name, "", self._began or time.perf_counter()
         self._line(name)
 
     def standing(self, best: Trial, trials: int, metric: str) -> None:
@@ -55,7 +56,13 @@ class Progress(Listener):
             score = format_score(training.course.best.metric, training.task.metric)
             self._epoch = f"epoch {training.course.epoch}, validation {score}"
         if time.perf_counter() - self._last_line > _SECONDS_BETWEEN_LINES:
-            self._line(f"{self._stage}: {self._epoch}" if self._epoch else self._stage)
+            self._line(", ".join(filter(None, [self._stage, self._epoch, self._left()])))
+
+    def _left(self) -> str:
+        """At the pace since the work began, once that has been seen for a while."""
+        if self._began is None or (seconds := time.perf_counter() - self._began) < 2 or not 0 < self._share < 1:
+            return ""
+        return f"about {format_duration(seconds * (1 - self._share) / self._share)} left"
 
     def _elapsed(self) -> str:
         return format_duration(time.perf_counter() - self._started)
@@ -68,5 +75,5 @@ class Progress(Listener):
     def _bar(self) -> Group:
         row = Table.grid(padding=(0, 1))
         bar = ProgressBar(total=1, completed=self._share, width=24, pulse=not self._share)
-        row.add_row(bar, Text(self._elapsed()), Text(self._stage, "bold"), Text(self._epoch, "dim"))
+        row.add_row(bar, Text(self._elapsed()), Text(self._stage, "bold"), Text(self._epoch, "dim"), Text(self._left()))
         return Group(row, Text(self._best, "green"))

@@ -12,6 +12,7 @@ NOISE = 2  # a gap within this many standard errors
 _BASELINES = {
     "trees": ("Boosted trees", "boosted trees on neighbourhood statistics"),
     "gcn": ("GCN", "a standard GCN"),
+    "sgc": ("SGC", "SGC"),
     "mlp": ("MLP, no graph", "an MLP that sees no links"),
     "trivial": ("Trivial guess", "the trivial guess"),
 }
@@ -102,7 +103,7 @@ def _names(key: str) -> tuple[str, str]:
 
 def _reads_links(architecture: Architecture) -> bool:
     aggregators = {layer["aggregator"].name for layer in architecture.live_layers()}
-    return bool(architecture.inputs) or aggregators != {"none"}
+    return bool(architecture.inputs) or architecture.propagation.name != "none" or aggregators != {"none"}
 
 
 def _judged(question: str, baseline: Contender, metric: str, phrase: str) -> Verdict:

@@ -3,7 +3,8 @@
 import math
 from itertools import groupby
 
-from sane.space.architecture import Architecture
+from sane.data.wording import counted
+from sane.space.architecture import NONE, Architecture
 from sane.tasks.metrics import METRICS
 
 LINE_LENGTH = 70
@@ -54,11 +55,14 @@ def describe(architecture: Architecture, length: int = LINE_LENGTH) -> str:
     runs = [(name, len(list(run))) for name, run in groupby(names)]
     steps = [name if count == 1 else f"{name}×{count}" for name, count in runs]
     ending = f" · {architecture.layer_aggregator.name} · width {architecture.width}"
+    if architecture.propagation != NONE:
+        steps = [f"{architecture.propagation.name} with {counted(len(layers), 'layer')}"]
     line = " → ".join(steps) + ending
     while len(line) > length and len(steps) > 1:
         steps.pop()
         line = f"{' → '.join(steps)} → … {len(layers)} layers{ending}"
     extras = [
+        *([] if architecture.sampler.name == "full" else [architecture.sampler.name]),
         *(["residual"] if architecture.residual else []),
         *([] if architecture.norm.name == "none" else [f"{architecture.norm.name} norm"]),
         *(f"+{choice.name}" for choice in architecture.inputs),

@@ -1,6 +1,5 @@
 """Claiming a folder for one command, so that repeating it resumes and nothing else is overwritten."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterable, Iterator
@@ -8,12 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock, Timeout
 
-from sane.data.dataset import Dataset
 from sane.errors import SaneError
-from sane.runs.stored_graph import arrays_of
 from sane.storage.atomic import PARTIAL_PREFIX, write_json
 
 FORMAT = 1
@@ -23,18 +19,6 @@ _ALWAYS = ("run.json", "journal.jsonl", "report.html", "result.json")
 CONTENTS = ("graph.safetensors", "architecture.json", "trials.csv", "members", "portable", "predictions.csv", *_ALWAYS)
 _PICTURES = ("efficiency.png", "efficiency.pdf", "scores.png", "scores.pdf")
 COMPARISON_CONTENTS = ("curves.csv", "summary.csv", *_PICTURES, *_ALWAYS)
-
-
-def fingerprint(dataset: Dataset) -> str:
-    problem, digest = dataset.problem, hashlib.sha256()
-    labels = [
-        part for each in (problem.train, problem.validation, dataset.test) if each for part in (each.rows, each.values)
-    ]
-    for array in [*arrays_of(problem.graph, dataset.ids).values(), problem.test_rows, *labels]:
-        digest.update(str(array.shape).encode())
-        digest.update(np.ascontiguousarray(array).data)
-    digest.update(repr((problem.target, problem.metric, problem.inductive, dataset.encoding)).encode())
-    return digest.hexdigest()[:16]
 
 
 def read_json(path: Path) -> Any:

@@ -44,10 +44,6 @@ def averaged_chunks(
             yield np.mean([task.predictions(each) for each in logits], axis=0)
 
 
-def averaged(task: Task, members: list[Member], graph: Graph) -> np.ndarray:
-    return np.concatenate(list(averaged_chunks(task, members, graph)))
-
-
 class Run:
     """What `search`, `train` and `load` return."""
 

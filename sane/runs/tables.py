@@ -66,12 +66,6 @@ def _with_ids(pieces: Iterable[dict[str, Any]], ids: pa.Array | None, id_column:
         start = stop
 
 
-def prediction_table(
-    predictions: np.ndarray, task: Task, target: Target, ids: pa.Array | None, id_column: str
-) -> pd.DataFrame:
-    return pa.concat_tables(prediction_rows([predictions], task, target, ids, id_column)).to_pandas()
-
-
 def trial_table(trials: Sequence[Trial], winner: Architecture) -> pd.DataFrame:
     def row(trial: Trial) -> dict[str, Any]:
         outcome, choices = trial.outcome, trial.architecture.to_dict()

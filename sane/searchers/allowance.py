@@ -6,6 +6,7 @@ from itertools import count
 from statistics import median
 
 from sane.storage.journal import Journal
+from sane.training.loop import Training
 
 
 class Plan:
@@ -32,7 +33,7 @@ class Plan:
     def seconds_left(self) -> float:
         return math.inf
 
-    def share_done(self) -> float:
+    def share_done(self, training: Training, part_of_epoch: float) -> float:
         return min(self._spent / self._total, 1)
 
 
@@ -66,5 +67,5 @@ class Budget(Plan):
     def seconds_left(self) -> float:
         return self._deadline - time.perf_counter()
 
-    def share_done(self) -> float:
+    def share_done(self, training: Training, part_of_epoch: float) -> float:
         return min(max(1 - self.seconds_left() / self._seconds, 0), 1)

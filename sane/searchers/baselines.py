@@ -8,11 +8,12 @@ from sane.features.trees import boosted_trees
 from sane.searchers.bench import Bench
 from sane.searchers.ceilings import Ceilings
 from sane.searchers.finals import Predictions, ensemble_of, trained
-from sane.searchers.search import USEFUL_EPOCHS, Search, narrowed
+from sane.searchers.scale import USEFUL_EPOCHS, plain_network, standard_space
+from sane.searchers.search import Search
 from sane.searchers.standards import baseline_settings
-from sane.space.space import load_space
+from sane.space.architecture import Architecture
 
-_SHARES = {"gcn": 0.1, "mlp": 0.04, "trees": 0.05}  # of the allowance
+_SHARES = {"gcn": 0.1, "mlp": 0.04, "sgc": 0.04, "trees": 0.05}  # of the allowance
 _AGGREGATORS = {"gcn": "gcn", "mlp": "none"}
 _TREES_COST = 2.0  # counted seconds: they bound their own work
 
@@ -22,8 +23,10 @@ def fit_baselines(search: Search, seeds: int) -> dict[str, Predictions]:
     lab.listener.stage("Training the baselines")
     seconds = search.limits(_SHARES["trees"] * lab.allowance.total).batch * lab.workers.count
     trees = lab.workers.submit(lab.workers.delegate, _trees, search.seed, seconds)
-    standard = replace(search, space=narrowed(load_space("default"), lab.trainer), trials=[], ceilings=Ceilings())
+    standard = replace(search, space=standard_space(lab.trainer), trials=[], ceilings=Ceilings())
     networks = {name: _tuned_network(standard, name, seeds) for name in _AGGREGATORS}
+    if lab.trainer.sample:
+        networks["sgc"] = _best_of(standard, _linear_designs(standard), _SHARES["sgc"] * lab.allowance.total, seeds)
     lab.allowance.charge(_TREES_COST)
     typical = np.array(lab.trainer.task.typical)
     tables = {
@@ -42,9 +45,7 @@ def _trees(bench: Bench, seed: int, seconds: float) -> np.ndarray:
 
 
 def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
-    """Tries as many settings, and then seeds of the best, as its share allows. None if every setting fails."""
-    lab, problem = search.lab, search.lab.trainer.problem
-    share = _SHARES[name] * lab.allowance.total
+    problem = search.lab.trainer.problem
     # Without features, a GCN has only the structure to go on.
     structure = name == "gcn" and not problem.graph.features.width
     wishes = [
@@ -52,8 +53,23 @@ def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
         for each in baseline_settings(_AGGREGATORS[name])
     ]
     designs = [(search.shrunk(each) or search.narrowest(each))[0] for each in wishes]
+    return _best_of(search, designs, _SHARES[name] * search.lab.allowance.total, seeds)
+
+
+def _linear_designs(search: Search) -> list[Architecture]:
+    """SGC: one linear map of the twice propagated features. There are none if those would not fit."""
+    sgc = plain_network(search.lab.trainer).replace(layers=[], propagation="sgc", dropout=0.0)
+    fits = search.lab.costs.of_inputs(sgc).memory <= search.memory * search.lab.workers.count
+    return [sgc.replace(training={"learning_rate": rate, "weight_decay": 1e-6}) for rate in (0.05, 0.2, 0.01) if fits]
+
+
+def _best_of(search: Search, designs: list[Architecture], share: float, seeds: int) -> Predictions | None:
+    """Tries as many designs, and then seeds of the best, as its share allows. None if every one fails."""
+    if not designs:
+        return None
+    lab = search.lab
     affordable = max(int(share / search.full_cost(designs[0])), 1)
-    epochs = max(search.epochs(USEFUL_EPOCHS), 2 * int(share / len(designs) / lab.costs.of(designs[0]).epoch / 2))
+    epochs = max(USEFUL_EPOCHS, 2 * int(share / len(designs) / search.epoch_cost(designs[0]) / 2))
     jobs = [search.job(architecture, epochs) for architecture in designs[:affordable]]
     outcomes = lab.run(jobs, search.limits(2 * share), needed=True)
     finished = [(outcome.merit, job) for job, outcome in zip(jobs, outcomes, strict=True) if outcome.merit is not None]

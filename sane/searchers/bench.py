@@ -12,7 +12,10 @@ from sane.searchers.cost import VALIDATION_STRIDE
 from sane.searchers.trainer import Trainer
 from sane.space import registry
 from sane.space.architecture import Architecture
+from sane.training import team
 from sane.training.loop import Checkpoint, Patience, Training
+
+SECONDS_BETWEEN_SAVES = 5.0
 
 Identity = tuple[Architecture, int, int | None, bool]  # jobs that share one are stages of one training
 
@@ -44,32 +47,36 @@ class Job:
         return f"{digest_of(self.architecture)} seed {self.seed} fold {self.fold} epochs {self.epochs}{start}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Bench:
     trainer: Trainer
-    watch: Callable[[Training], None] = lambda _: None  # after every epoch, in the first process only
+    # Told of every step, and of how much of its epoch is done, in the first process only.
+    watch: Callable[[Training, float], None] = lambda training, part_of_epoch: None
+    in_team: bool = False  # every training is shared with torchrun's other processes
 
     def __reduce__(self) -> tuple[Any, ...]:
-        trainer = self.trainer
-        return _bench_elsewhere, (registry.plugin_entries(), trainer.problem, trainer.task, trainer.device)
+        return _bench_elsewhere, (registry.plugin_entries(), self.trainer)
 
     def go_on_for(self, seconds: float, training: Training) -> Callable[[], bool]:
         deadline = time.perf_counter() + seconds
 
         def go_on() -> bool:
-            self.watch(training)
+            self.watch(training, 0.0)
             return time.perf_counter() < deadline
 
         return go_on
 
 
-def _bench_elsewhere(plugins: registry.PluginEntries, *arguments: Any) -> Bench:
+def _bench_elsewhere(plugins: registry.PluginEntries, trainer: Trainer) -> Bench:
     registry.register_plugin_entries(plugins)
-    return Bench(Trainer(*arguments))
+    return Bench(trainer)
 
 
 def train(bench: Bench, job: Job, earlier: Checkpoint | None, seconds: float) -> tuple[Checkpoint, float]:
-    """The checkpoint that the job ends on, and the seconds that its epochs took."""
+    """The checkpoint that the job ends on, and the seconds that its epochs took.
+
+    A lasting job comes back early now and then, at an epoch that it would have validated anyway, to be saved.
+    """
     called = time.perf_counter()
     trainer = bench.trainer if job.fold is None else bench.trainer.refolded(job.fold)
     training = trainer.start(job.architecture, job.seed)
@@ -77,6 +84,22 @@ def train(bench: Bench, job: Job, earlier: Checkpoint | None, seconds: float) ->
         training.resume(earlier)
     elif job.inherited:
         training.inherit(job.inherited)
-    began = time.perf_counter()
-    training.run(job.epochs, job.patience, job.stride, bench.go_on_for(seconds - (began - called), training))
-    return training.checkpoint(), time.perf_counter() - began
+    if bench.in_team:
+        training.distribute()
+    began, course = time.perf_counter(), training.course
+
+    def after_step(done: int, total: int) -> bool:
+        bench.watch(training, done / total)
+        return True
+
+    def go_on() -> bool:
+        now = time.perf_counter()
+        pause = job.lasting and course.epoch % job.stride == 0 and now - began > SECONDS_BETWEEN_SAVES
+        going = now - called < seconds and not pause
+        return team.from_first(going) if bench.in_team else going
+
+    training.run(job.epochs, job.patience, job.stride, go_on, after_step)
+    reached = training.checkpoint()
+    if bench.in_team:
+        team.check_identical(reached.arrays)
+    return reached, time.perf_counter() - began

@@ -1,5 +1,6 @@
 """One entry's search in a comparison: on one worker, from cold caches, against its own clock."""
 
+import copy
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +17,8 @@ from sane.searchers.hand_designed import tune_by_hand
 from sane.searchers.lab import CANDIDATE_FAULTS, Lab
 from sane.searchers.listener import Listener
 from sane.searchers.running import run_searcher
-from sane.searchers.search import Search, narrowed
+from sane.searchers.scale import narrowed
+from sane.searchers.search import Search
 from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
@@ -73,14 +75,14 @@ class _Recorder(Listener):
             self.leads.append((time.perf_counter() - self.started, job.architecture, checkpoint))
 
     def tick(self, share_done: float, training: Training) -> None:
-        self._bench.watch(training)
+        self._bench.watch(training, 0.0)
 
 
 def compete(bench: Bench, entry: Entry, seed: int, rules: Rules) -> Showing:
     space = narrowed(entry.space, bench.trainer)
     _warm_up(bench.trainer, space)
     recorder, journal = _Recorder(bench), Journal()
-    trainer = Trainer(bench.trainer.problem, bench.trainer.task, bench.trainer.device)
+    trainer = copy.copy(bench.trainer)  # a trainer is copied, as it is pickled, without its caches
     with Workers(1) as workers:
         allowance = Budget(rules.seconds, recorder.started + rules.seconds, 1, journal)
         lab = Lab(trainer, CostModel(trainer), workers, allowance, journal, recorder, recorder.started, Checkpoints())
@@ -104,9 +106,7 @@ def compete(bench: Bench, entry: Entry, seed: int, rules: Rules) -> Showing:
 def _warm_up(trainer: Trainer, space: Space) -> None:
     """Load libraries and kernels before the clock starts, or whichever entry went first would pay for them."""
     import_module("optuna")
-    aggregators = space.domains["aggregator"]
-    assert isinstance(aggregators, list)
-    for aggregator in aggregators:
+    for aggregator in space.listed("aggregator"):
         architecture, _ = space.closest({"aggregator": name_of(aggregator), "depth": 1, "width": 16})
         with suppress(*CANDIDATE_FAULTS):
             trainer.start(architecture, 0).run(1, None)

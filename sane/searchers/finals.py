@@ -15,7 +15,7 @@ from sane.searchers.lab import Lab, Limits
 from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
 from sane.tasks.node import Task
-from sane.training.loop import Checkpoint, Course, infer
+from sane.training.loop import Checkpoint, Course
 
 _LEFT_UNUSED = 0.02  # the share of a budget that is not worth another pass
 _SHARPNESS = np.geomspace(1 / 8, 32, 49)
@@ -70,13 +70,16 @@ def ensemble_from(trainer: Trainer, architecture: Architecture, checkpoints: Seq
     for checkpoint in checkpoints:
         training.resume(checkpoint)
         members.append(trainer.member(architecture, training))
-    feed = training.validation
-    batches = feed.sampler.batches(feed.inputs, members[0].network.depth)
-    logits = [infer(member.network, batches) for member in members]
+    rows, count = np.r_[problem.validation.rows, problem.test_rows], len(problem.validation.rows)
+    held_out = outputs(members, problem.graph, rows=rows)
+    logits = [each[:count] for each in held_out]
+    if problem.inductive:  # validation does not see the test nodes
+        exact = trainer.sampled(None).start(architecture, 0).validation
+        logits = [exact.logits(member.network) for member in members]
     sharpness = _best_sharpness(task, logits, problem.validation)
     for member in members:
         member.network.scale_logits(sharpness)
-    test = [task.predictions(each)[problem.test_rows] for each in outputs(members, problem.graph)]
+    test = [task.predictions(each[count:] * sharpness) for each in held_out]
     predictions = Predictions([task.predictions(each * sharpness) for each in logits], test)
     return Ensemble(members, predictions, courses, sharpness)
 

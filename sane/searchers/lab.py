@@ -18,6 +18,7 @@ from sane.searchers.cost import CostModel
 from sane.searchers.listener import Listener
 from sane.searchers.records import Outcome
 from sane.searchers.trainer import Trainer
+from sane.space.architecture import Architecture
 from sane.space.choice import Choice
 from sane.storage.journal import Journal
 from sane.training.loop import Checkpoint, Training
@@ -55,7 +56,7 @@ class Lab:
         self.bench = workers.context = Bench(trainer, self._watch)
         self.checkpoints = checkpoints
         self._charged_epochs: dict[Identity, int] = {}
-        self._charged_inputs: set[Choice] = set()
+        self._charged_once: set[Choice] = set()
 
     def elapsed(self) -> float:
         return time.perf_counter() - self._started
@@ -83,7 +84,7 @@ class Lab:
         outcome = future.result()
         self.allowance.charge(self.counted(replace(job, epochs=outcome.epochs)))
         self._charged_epochs[job.identity] = max(outcome.epochs, self._charged_epochs.get(job.identity, 0))
-        self._charged_inputs.update(job.architecture.inputs)
+        self._charged_once.update(self._one_off_costs(job.architecture))
         return outcome
 
     def extend(self, jobs: Sequence[Job], limits: Limits) -> None:
@@ -106,17 +107,22 @@ class Lab:
         epochs = max(job.epochs - self._charged_epochs.get(job.identity, 0), 0)
         if not epochs:
             return 0.0
-        new_inputs = [choice for choice in job.architecture.inputs if choice not in self._charged_inputs]
-        return epochs * self.costs.of(job.architecture).epoch + sum(map(self.costs.of_input, new_inputs))
+        once = sum(cost for key, cost in self._one_off_costs(job.architecture).items() if key not in self._charged_once)
+        return epochs * self.costs.of(job.architecture).epoch + once
+
+    def _one_off_costs(self, architecture: Architecture) -> dict[Choice, float]:
+        """Of the choices whose work all trainings share."""
+        inputs = {choice: self.costs.of_input(choice) for choice in architecture.inputs}
+        return inputs | {architecture.sampler: self.costs.of_sampler(architecture).seconds}
 
     def checkpoint(self, job: Job) -> Checkpoint:
         reached = self.checkpoints.get(job)
         assert reached is not None
         return reached
 
-    def _watch(self, training: Training) -> None:
+    def _watch(self, training: Training, part_of_epoch: float) -> None:
         self.workers.check()
-        self.listener.tick(self.allowance.share_done(), training)
+        self.listener.tick(self.allowance.share_done(training, part_of_epoch), training)
 
     def _outcome(self, job: Job, deadline: Callable[[], float], each: float, needed: bool) -> Outcome:
         if job.key in self.journal.entries and not needed:
@@ -145,9 +151,12 @@ class Lab:
             earlier = None
         if earlier is not None and (seconds <= 0 or self.is_done(job)):
             return earlier
-        reached, measured = self.workers.delegate(bench.train, job, earlier, seconds)
-        epochs = reached.course.epoch - (earlier.course.epoch if earlier else 0)
-        self.allowance.observe(epochs * self.costs.of(job.architecture).epoch, measured)
-        self.checkpoints.put(job, reached)
-        self.listener.reached(job, reached)
-        return reached
+        deadline = time.perf_counter() + seconds
+        while True:
+            reached, measured = self.workers.delegate(bench.train, job, earlier, deadline - time.perf_counter())
+            epochs = reached.course.epoch - (earlier.course.epoch if earlier else 0)
+            self.allowance.observe(epochs * self.costs.of(job.architecture).epoch, measured)
+            self.checkpoints.put(job, earlier := reached)
+            if self.is_done(job) or time.perf_counter() >= deadline:
+                self.listener.reached(job, reached)
+                return reached

@@ -43,7 +43,7 @@ class Sharing(Exploration):
     def job_for(self, trial: Trial) -> Job:
         owned = [self._shared.get(key, {}) for key in _owners(trial.architecture).items()]
         inherited = {name: array for weights in owned for name, array in weights.items()}
-        job = self.search.job(trial.architecture, self.search.epochs(_CHILD_EPOCHS))
+        job = self.search.job(trial.architecture, _CHILD_EPOCHS)
         return replace(job, inherited=inherited, lasting=True)
 
     def finished(self, trial: Trial, job: Job) -> None:

@@ -1,7 +1,8 @@
 """The default searcher: the supernet proposes, and real training decides.
 
-The first race is between the supernet's best paths and some standard designs. Each later one is between further
-paths, given the leader's settings, and mutations of the leaders. Last, the closest rivals are trained again.
+A small first race between standard designs gives a good model early. The second is between the other standard
+designs and the supernet's best paths. Each later one is between further paths, given the leader's settings, and
+mutations of the leaders. Last, the closest rivals are trained again.
 """
 
 import math
@@ -15,7 +16,7 @@ from sane.searchers.proposals import propose
 from sane.searchers.race import FINALISTS, entry_cost, race
 from sane.searchers.records import Trial
 from sane.searchers.search import Design, Search
-from sane.searchers.standards import SUPERNET_SETTINGS, standard_designs
+from sane.searchers.standards import SUPERNET_SETTINGS, sampled_designs, standard_designs
 from sane.searchers.supernet import Supernet
 from sane.searchers.supernet_job import SupernetJob
 from sane.space.registry import SEARCHERS
@@ -23,7 +24,8 @@ from sane.space.space import Decisions
 
 _SUPERNET_SHARE = 0.08
 _SUPERNET_EPOCHS = 400
-_OPENING = 8  # the fewest entrants in the first race
+_EARLY = 6  # entrants in the first race
+_EARLY_SHARE = 0.4  # the baselines, which are trained beside the supernet, must still get their time
 _FIELD = 18  # the most entrants in a race
 _GUESSED_SHARE = 0.08  # of the allowance, for a whole training, until one has been seen
 _SMALLEST_RACE = 1.3  # in finals
@@ -37,12 +39,20 @@ Entry = tuple[Design | None, str] | None
 @SEARCHERS.register("sane")
 def sane(search: Search) -> Trial:
     """The supernet proposes; successive halving on real trainings decides."""
+    trainer = search.lab.trainer
+    standards = (sampled_designs if trainer.sample else standard_designs)(trainer.problem.graph)
+    early = min(_EARLY, (search.trial_limit or 2 * _EARLY) // 2)
+    _race_all(search, ((search.shrunk(each), "standard") for each in standards[:early]), _EARLY_SHARE)
     paths = _supernet_paths(search)
-    entries = chain(_opening(search, paths[:2]), _later(search, paths))
+    _race_all(search, chain(_opening(search, standards[0], standards[early:], paths[:2]), _later(search, paths)))
+    return confirmed(search)
+
+
+def _race_all(search: Search, entries: Iterator[Entry], share: float = 1.0) -> None:
+    """Under a budget, each race may take this `share` of it."""
     while field := _field(search, entries):
         search.lab.listener.stage(f"Racing {counted(len(field), 'candidate')}")
-        race(search, field, search.limits(search.spare()))
-    return confirmed(search)
+        race(search, field, search.limits(min(search.spare(), share * search.lab.allowance.total)))
 
 
 def _supernet_paths(search: Search) -> list[Decisions]:
@@ -55,16 +65,16 @@ def _supernet_paths(search: Search) -> list[Decisions]:
     return [supernet.decisions(picks) for picks in job.run(propose, _SUPERNET_SHARE, _SUPERNET_EPOCHS)]
 
 
-def _opening(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
-    standards = standard_designs(search.lab.trainer.problem.graph)
-    general = {key: value for key, value in standards[0].items() if key != "depth"}
-    for standard, path in zip_longest(standards, [None] * 4 + paths):
-        yield search.shrunk(standard), "standard"
+def _opening(search: Search, first: Decisions, standards: list[Decisions], paths: list[Decisions]) -> Iterator[Entry]:
+    general = {key: value for key, value in first.items() if key != "depth"}
+    for standard, path in zip_longest(standards, paths):
         if path is not None:
             yield search.shrunk(general | path | {"depth": SUPERNET_SETTINGS["depth"]}), "supernet"
+        if standard is not None:
+            yield search.shrunk(standard), "standard"
     if not search.trials:
         yield search.last_resort(), "standard"
-        yield search.narrowest(standards[0]), "standard"
+        yield search.narrowest(first), "standard"
     yield None  # what follows builds on scores
 
 
@@ -108,7 +118,7 @@ def _field(search: Search, entries: Iterator[Entry]) -> list[Trial]:
         return []
     spare -= _UNPAID * final
     field: list[Trial] = []
-    fewest = FINALISTS + 1 if best else _OPENING
+    fewest = FINALISTS + 1 if best else _EARLY
     for entry in entries:
         if entry is None and field:
             break

@@ -3,27 +3,25 @@
 import math
 import random
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from sane.errors import SaneError
 from sane.features.member import is_portable
-from sane.features.pipeline import is_transductive
 from sane.nn.network import essence
+from sane.sampling.sampler import is_large
 from sane.searchers.bench import Job, digest_of
 from sane.searchers.ceilings import Ceilings, Stopwatch
-from sane.searchers.cost import VALIDATION_STRIDE, CostModel
+from sane.searchers.cost import VALIDATION_STRIDE
 from sane.searchers.lab import CANDIDATE_FAULTS, UNLIMITED, Lab, Limits
 from sane.searchers.records import Outcome, SlotHistory, Trial
+from sane.searchers.scale import USEFUL_EPOCHS, plain_network, stretch
 from sane.searchers.standards import baseline_settings
-from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
-from sane.space.choice import Choice
-from sane.space.space import Decisions, Space, load_space, name_of
+from sane.space.space import Decisions, Space
 from sane.training.loop import Patience
 
 MAX_EPOCHS = 2000
 PATIENCE = Patience(40, share=0.3)
-USEFUL_EPOCHS = 120  # a candidate that cannot be given this many is too large for the allowance
 _TRAINING_SHARE = 0.11  # of the whole allowance, for any one training
 _PLAIN_MARGIN, _LARGEST_SHARE = 2, 0.3
 _FINALS_SHARE = 0.6
@@ -33,25 +31,6 @@ _HOPELESS = 36  # trials without one success
 Design = tuple[Architecture, Decisions]
 
 
-def narrowed(space: Space, trainer: Trainer) -> Space:
-    """Without the decisions that cannot matter on this problem, or cannot be used on it."""
-    problem = trainer.problem
-    if not problem.graph.directed:
-        space = space.fixing({"directions": "incoming"})
-    if not problem.graph.features.numbers.shape[1]:
-        space = space.fixing({"scaling": "none"})
-    if problem.inductive:
-        usable = [entry for entry in space.inputs if not is_transductive(Choice(name=name_of(entry)))]
-        space = replace(space, inputs=tuple(usable))
-    return space
-
-
-def plain_epoch(costs: CostModel, trainer: Trainer) -> float:
-    """Counted seconds of a plain GCN's epoch: the yardstick for how large a graph is."""
-    gcn, _ = narrowed(load_space("default"), trainer).closest(baseline_settings("gcn")[0])
-    return costs.of(gcn).epoch
-
-
 @dataclass
 class Search:
     """A searcher is a function of this: it adds and trains trials, and returns the one that wins."""
@@ -59,17 +38,19 @@ class Search:
     space: Space
     lab: Lab
     seed: int
-    memory: float  # bytes for one training
+    memory: float  # bytes for one training, and what it keeps
     final_trainings: int
     trial_limit: int | None = None
     supernet_epochs: int | None = None
     ceilings: Ceilings = field(default_factory=Ceilings)
+    set_aside: float = 0.0  # counted seconds for what follows the search, beside the final trainings
     chores: list[Callable[[], object]] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     slots: list[SlotHistory] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.plain_epoch = plain_epoch(self.lab.costs, self.lab.trainer)
+        self._plain = plain_network(self.lab.trainer)
+        self.plain_epoch = self.epoch_cost(self._plain)
         self.rng = random.Random(self.seed)
         self._by_essence: dict[Hashable, Trial] = {}
         self._stopwatch = Stopwatch(self.lab.trainer)
@@ -79,29 +60,47 @@ class Search:
         while self.chores:
             self.chores.pop(0)()
 
-    def epochs(self, nominal: float) -> int:
-        """So many full-batch epochs are worth fewer where an epoch takes several steps."""
-        steps = self.lab.trainer.steps_an_epoch
-        return VALIDATION_STRIDE * math.ceil(nominal / math.sqrt(steps) / VALIDATION_STRIDE)
+    def epochs(self, nominal: float, architecture: Architecture) -> int:
+        """A searcher counts in nominal epochs, which are full-batch ones. An epoch of many steps is worth several."""
+        return VALIDATION_STRIDE * math.ceil(nominal / stretch(self.lab.trainer, architecture) / VALIDATION_STRIDE)
+
+    def nominal(self, epochs: int, architecture: Architecture) -> float:
+        return epochs * stretch(self.lab.trainer, architecture)
+
+    def epoch_cost(self, architecture: Architecture) -> float:
+        """Counted seconds of a nominal epoch."""
+        return self.lab.costs.of(architecture).epoch / stretch(self.lab.trainer, architecture)
 
     def affordable_epochs(self, architecture: Architecture) -> int:
         total = self.lab.allowance.total
         # Where time is short, a few trainings that tell something are worth more than many that do not.
-        plain = min(_PLAIN_MARGIN * self.plain_epoch * self.epochs(USEFUL_EPOCHS) / total, _LARGEST_SHARE)
+        plain = min(_PLAIN_MARGIN * self.plain_epoch * USEFUL_EPOCHS / total, _LARGEST_SHARE)
         share = min(max(_TRAINING_SHARE, plain), _FINALS_SHARE / max(self.final_trainings, 1))
         epochs = share * total / self.lab.costs.of(architecture).epoch
-        return min(VALIDATION_STRIDE * math.ceil(epochs / VALIDATION_STRIDE), self.epochs(MAX_EPOCHS))
+        return min(VALIDATION_STRIDE * math.ceil(epochs / VALIDATION_STRIDE), self.epochs(MAX_EPOCHS, architecture))
 
     def fits(self, architecture: Architecture) -> bool:
         """Whether it can be built, held in memory and trained for long enough to be judged, within the ceilings."""
+        costs, share = self.lab.costs, _TRAINING_SHARE * self.lab.allowance.total
         try:
-            if self.lab.costs.of(architecture).memory > self.memory:
+            if costs.of(architecture).memory > self.memory:
                 return False
         except SaneError:
             return False
-        inputs = sum(map(self.lab.costs.of_input, architecture.inputs))
-        affordable = self.affordable_epochs(architecture) >= self.epochs(USEFUL_EPOCHS)
-        return affordable and inputs <= _TRAINING_SHARE * self.lab.allowance.total and self.allows(architecture)
+        once = sum(map(costs.of_input, architecture.inputs)) + costs.of_sampler(architecture).seconds
+        if once > share or self.affordable_epochs(architecture) < self.epochs(USEFUL_EPOCHS, architecture):
+            return False
+        return (not self.lab.trainer.sample or self._fits_the_whole(architecture, share)) and self.allows(architecture)
+
+    def _fits_the_whole(self, architecture: Architecture, share: float) -> bool:
+        """What is trained on samples must still keep its inputs for, and predict, every node."""
+        costs = self.lab.costs
+        inference, plain = costs.of_inference(architecture), costs.of_inference(self._plain)
+        inputs, plain_inputs = costs.of_inputs(architecture), costs.of_inputs(self._plain)
+        # Any two workers may hold different inputs, and those of the leader stay too.
+        kept = 2 * (inputs.memory - plain_inputs.memory) + costs.of_sampler(architecture).memory
+        is_quick = inputs.seconds - plain_inputs.seconds <= share and inference.seconds <= max(share, 2 * plain.seconds)
+        return is_quick and kept + inference.memory <= self.memory * self.lab.workers.count
 
     def allows(self, architecture: Architecture) -> bool:
         """Whether it is within the user's ceilings."""
@@ -114,6 +113,8 @@ class Search:
             return False
 
     def _inference_seconds(self, architecture: Architecture) -> float:
+        if is_large(self.lab.trainer.problem.graph):
+            return self.lab.costs.of_inference(architecture).seconds  # one pass takes too long to time each candidate's
         key = f"{digest_of(architecture)} inference"
         return self.lab.journal.recall(key, lambda: self._stopwatch.seconds(architecture))
 
@@ -179,12 +180,13 @@ class Search:
             trial.inference_seconds = self._inference_seconds(trial.architecture)
         return trial
 
-    def job(self, architecture: Architecture, epochs: int = MAX_EPOCHS, repeat: int = 0) -> Job:
-        epochs = min(epochs, self.affordable_epochs(architecture))
-        return Job(architecture, self.seed + repeat, epochs, PATIENCE._replace(epochs=self.epochs(PATIENCE.epochs)))
+    def job(self, architecture: Architecture, nominal: float = MAX_EPOCHS, repeat: int = 0) -> Job:
+        epochs = min(self.epochs(nominal, architecture), self.affordable_epochs(architecture))
+        patience = PATIENCE._replace(epochs=self.epochs(PATIENCE.epochs, architecture))
+        return Job(architecture, self.seed + repeat, epochs, patience)
 
     def train(self, trials: Sequence[Trial], epochs: int = MAX_EPOCHS, limits: Limits = UNLIMITED) -> None:
-        """Take each trial to `epochs`, or as far as early stopping and the allowance let it go."""
+        """Take each trial to `epochs` nominal ones, or as far as early stopping and the allowance let it go."""
         trials = [trial for trial in trials if not trial.outcome.converged and trial.outcome.error is None]
         jobs = [self.job(trial.architecture, epochs) for trial in trials]
         for trial, outcome in zip(trials, self.lab.run(jobs, limits), strict=True):
@@ -219,12 +221,12 @@ class Search:
     def full_cost(self, architecture: Architecture) -> float:
         """Counted seconds of a whole training, if it stops about when the best one so far did."""
         best = self.ranked()[:1]
-        expected = max(best[0].outcome.epochs if best else 0, self.epochs(USEFUL_EPOCHS))
-        return min(expected, self.affordable_epochs(architecture)) * self.lab.costs.of(architecture).epoch
+        expected = max(self.nominal(best[0].outcome.epochs, best[0].architecture) if best else 0, USEFUL_EPOCHS)
+        return self.job(architecture, expected).epochs * self.lab.costs.of(architecture).epoch
 
     def spare(self) -> float:
         """Counted seconds left for searching, once the final trainings of the best trial are set aside."""
-        left, best = self.lab.allowance.left(), self.ranked()[:1]
+        left, best = self.lab.allowance.left() - self.set_aside, self.ranked()[:1]
         each = self.full_cost(best[0].architecture) if best else _TRAINING_SHARE * self.lab.allowance.total
         reserve = max(self.final_trainings - 1, 0) * each
         return left - (reserve if best else min(reserve, left / 2))  # something must be tried

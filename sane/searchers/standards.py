@@ -25,6 +25,26 @@ def baseline_settings(aggregator: str) -> list[Decisions]:
     ]
 
 
+def sampled_designs(graph: Graph) -> list[Decisions]:
+    """For a search on samples, where labels are plenty and every input is dear."""
+    inputs = () if graph.features.width else ("degree", "spectral", "labels")
+
+    def design(aggregator: str, depth: int, *more: str, **settings: object) -> Decisions:
+        return _design(aggregator, depth, 0.01, 1e-6, *inputs, *more, **{"dropout": 0.0, "norm": "batch"} | settings)
+
+    return [
+        design("sage_mean", 2),
+        design("none", 2, propagation="sign", width=128),
+        design("sage_mean", 2, sampler="saint_walk", width=128),
+        design("sage_mean", 1, "labels", width=128),
+        design("sage_mean", 3, sampler="cluster", width=128, residual=True),
+        design("gcn", 2, separate_self=True),
+        design("gat", 2, separate_self=True, heads=4),
+        design("sage_max", 2),
+        design("sage_sum", 2, "degree"),
+    ]
+
+
 def standard_designs(graph: Graph) -> list[Decisions]:
     """In order of promise, as a short search cannot afford them all."""
     structure = ("degree", "spectral", "labels")

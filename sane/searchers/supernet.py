@@ -26,23 +26,17 @@ def _as_choice(value: Any) -> Choice:
     return Choice(**first)
 
 
-def _listed(domain: Domain) -> list[Any]:
-    assert isinstance(domain, list)
-    return domain
-
-
 class Supernet:
     """The slots are each layer's aggregator, then each layer's skip, then the layer aggregator."""
 
     def __init__(self, space: Space, settings: Decisions, device: torch.device) -> None:
-        every_skip = replace(space, domains={**space.domains, "skip": [True]})
-        self.architecture, _ = every_skip.closest(settings)
+        # A propagation would replace the aggregators that are to be chosen among.
+        mixable = replace(space, domains={**space.domains, "skip": [True], "propagation": ["none"]})
+        self.architecture, _ = mixable.closest(settings)
         if self.architecture.width % self.architecture.heads:
-            self.architecture, _ = every_skip.closest(settings | {"heads": 1})
+            self.architecture, _ = mixable.closest(settings | {"heads": 1})
         self.depth = len(self.architecture.layers)
-        aggregators, skips, readouts = (
-            _listed(space.domains[key]) for key in ("aggregator", "skip", "layer_aggregator")
-        )
+        aggregators, skips, readouts = map(space.listed, ("aggregator", "skip", "layer_aggregator"))
         self.candidates = Candidates(tuple(map(_as_choice, aggregators)), tuple(map(_as_choice, readouts)))
         self.slots: dict[str, list[Any]] = {
             **{f"layers.{index}.aggregator": aggregators for index in range(self.depth)},

@@ -34,7 +34,9 @@ class SupernetJob:
         """Spends about `share` of the allowance, unless the user named the epochs."""
         search, lab = self._search, self._search.lab
         affordable = int(share * lab.allowance.total / self._epoch_cost)
-        epochs = search.supernet_epochs or max(min(affordable, search.epochs(most_epochs)), 1)
+        epochs = search.supernet_epochs or max(
+            min(affordable, search.epochs(most_epochs, self._supernet.architecture)), 1
+        )
         seconds = search.limits((0.7 if search.supernet_epochs else 1.5 * share) * lab.allowance.total).batch
         lab.listener.stage(f"Training the supernet for {epochs} epochs")
         found = lab.workers.submit(lab.journal.recall, "supernet", lambda: self._train(method, epochs, seconds))

@@ -5,13 +5,15 @@ import random
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from sane.errors import SaneError, unknown_name
-from sane.space.architecture import FORMAT, KEYS, MAX_DEPTH, Architecture, Layer, Training
+from sane.space.architecture import FORMAT, KEYS, MAX_DEPTH, Architecture, Layer, Training, mismatch
+from sane.space.choice import Choice
 from sane.space.files import explain, read_document
 
 MAX_EXTENDS = 16
@@ -116,6 +118,8 @@ class Space:
         if not any(layer["skip"] for layer in layers):
             layers[-1]["skip"] = decisions[f"layers.{len(layers) - 1}.skip"] = True
         settings = {key: decide(key, domain) for key, domain in self.domains.items() if key not in _PER_LAYER}
+        if mismatch(*(Choice.model_validate(settings[key]) for key in ("sampler", "propagation"))):
+            settings["sampler"] = "full"  # such a propagation makes its own batches
         for layer in layers:
             if "head_width" in layer:
                 layer["width"] = layer.pop("head_width") * layer.get("heads", settings["heads"])
@@ -123,6 +127,12 @@ class Space:
             with_options("inputs", entry) for entry in self.inputs if decide(f"inputs.{name_of(entry)}", [False, True])
         ]
         return Architecture.from_dict(_document(layers, settings)), decisions
+
+    def listed(self, key: str) -> list[Any]:
+        """The values of a decision that cannot be a range."""
+        domain = self.domains[key]
+        assert isinstance(domain, list)
+        return domain
 
     def identity(self) -> dict[str, str]:
         """What tells it from another space, as JSON."""
@@ -167,7 +177,18 @@ def builtin_spaces() -> dict[str, Path]:
 
 def load_space(source: "str | Path | Space") -> Space:
     """A built-in space by name, or a TOML file."""
-    return source if isinstance(source, Space) else _load(_locate(str(source), Path()), ())
+    if isinstance(source, Space):
+        return source
+    return (
+        _builtin(name)
+        if (name := str(source).casefold()) in builtin_spaces()
+        else _load(_locate(str(source), Path()), ())
+    )
+
+
+@cache
+def _builtin(name: str) -> Space:
+    return _load(builtin_spaces()[name], ())
 
 
 def _locate(source: str, folder: Path) -> Path:

@@ -2,13 +2,11 @@
 
 import ctypes
 import platform
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
-import psutil
 import torch
 
+from sane.data.memory import machine_memory
 from sane.errors import SaneError, unknown_name
 
 # mallopt's parameters, from malloc.h
@@ -29,10 +27,7 @@ def total_memory(device: torch.device) -> int:
     """Bytes, within a container's limit if there is one."""
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
-    total = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return total
+    return machine_memory()
 
 
 @cache

@@ -1,0 +1,70 @@
+"""Fitting a search to its graph: whether it runs on samples, and which of the space is then of use."""
+
+import math
+from dataclasses import replace
+
+from sane.features.pipeline import is_transductive
+from sane.sampling.sampler import is_large
+from sane.searchers.cost import CostModel
+from sane.searchers.standards import baseline_settings
+from sane.searchers.trainer import Sample, Trainer
+from sane.space.architecture import Architecture
+from sane.space.choice import Choice
+from sane.space.space import Space, load_space, name_of
+
+USEFUL_EPOCHS = 120  # a candidate that cannot be given this many is too large for the allowance
+SAMPLE = Sample(train=2048, validation=4096)
+_DEARER = 4.0  # a whole graph is worth this many times the cost of samples, as it is exact and allows depth
+_HURRIED = 0.2  # of a budget; if one short training on the whole takes more, any saving is worth having
+
+
+def standard_space(trainer: Trainer) -> Space:
+    return narrowed(load_space("default"), trainer)
+
+
+def narrowed(space: Space, trainer: Trainer) -> Space:
+    """Without the decisions that cannot matter on this problem, or cannot be used on it."""
+    problem = trainer.problem
+    if trainer.sample:
+        space = load_space("large") if space == load_space("default") else space
+        sampling = [entry for entry in space.listed("sampler") if name_of(entry) != "full"] or ["neighbor"]
+        space = replace(space, domains={**space.domains, "sampler": sampling})
+    if not problem.graph.directed:
+        space = space.fixing({"directions": "incoming"})
+    if not problem.graph.features.numbers.shape[1]:
+        space = space.fixing({"scaling": "none"})
+    if problem.inductive:
+        usable = [entry for entry in space.inputs if not is_transductive(Choice(name=name_of(entry)))]
+        space = replace(space, inputs=tuple(usable))
+    return space
+
+
+def plain_network(trainer: Trainer) -> Architecture:
+    """A two-layer GCN: the yardstick for how large a graph is."""
+    return standard_space(trainer).closest(baseline_settings("gcn")[0])[0]
+
+
+def stretch(trainer: Trainer, architecture: Architecture) -> float:
+    """How many full-batch epochs one of its epochs is worth."""
+    return math.sqrt(trainer.steps(architecture))
+
+
+def short_training(costs: CostModel, trainer: Trainer, architecture: Architecture) -> float:
+    """Counted seconds of just enough epochs to judge it by."""
+    return costs.of(architecture).epoch * USEFUL_EPOCHS / stretch(trainer, architecture)
+
+
+def fitted(trainer: Trainer, costs: CostModel, memory: float, budget: float | None) -> Trainer:
+    """The trainer itself, or one that works on samples if the whole graph is too large for the memory or the time."""
+    sampled = trainer.sampled(SAMPLE)
+    if is_large(trainer.problem.graph):
+        return sampled
+    if len(trainer.problem.train.rows) <= SAMPLE.train:
+        return trainer
+    plain = plain_network(trainer)
+    whole, part = (
+        short_training(costs, trainer, plain),
+        short_training(CostModel(sampled), sampled, plain_network(sampled)),
+    )
+    dearer = 1.5 if budget is not None and whole > _HURRIED * budget else _DEARER
+    return sampled if costs.of(plain).memory > memory or whole > dearer * part else trainer
