@@ -218,3 +218,17 @@ def _head_storer(summed: bool) -> Any:
 
 store_heads = _head_storer(summed=False)  # the inverse of load_heads
 store_head_sums = _head_storer(summed=True)  # each head gets the sum of its lanes
+
+
+def _prefetching(typing: Any, array: Any, byte: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer = ir.IntType(8).as_pointer()
+        start = builder.bitcast(context.make_array(array)(context, builder, values[0]).data, pointer)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, _INT, _INT, _INT])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(function, [builder.gep(start, [values[1]]), _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, types.int64), build
+
+
+prefetch: Any = intrinsic(_prefetching)  # (array, byte): a hint that this part of it will soon be read

@@ -144,7 +144,8 @@ class DrawingSampler(Sampler):
     def _filled(self, draw: Draw, inputs: NodeInputs) -> Batch:
         nodes, numbers, indicators = draw.nodes, np.asarray(inputs.features.numbers), inputs.features.indicators
         sparse, columns = None, numbers.shape[1]
-        gathered = np.empty((len(nodes), columns if stays_sparse(indicators) else inputs.features.width), np.float32)
+        width = columns if stays_sparse(indicators) else inputs.features.width
+        gathered = torch.empty(len(nodes), width, dtype=torch.float32).numpy()  # aligned to cache lines, unlike numpy's
         if columns:
             kernels.take_rows(numbers, nodes, gathered)
         if stays_sparse(indicators):

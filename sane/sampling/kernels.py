@@ -7,13 +7,11 @@ Random numbers are hashes of a seed and a counter, so a draw depends on nothing 
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy import ndarray as Array
 from numpy import uint64
 
 from sane.graph.compiling import compiled, inlined
+from sane.graph.lanes import prefetch
 
 UNWEIGHTED = np.empty(0, dtype=np.float32)
 # Rows are requested from memory this many turns before they are read.
@@ -28,20 +26,6 @@ class Block(NamedTuple):
     offsets: Array
     senders: Array
     weights: Array
-
-
-def _prefetching(typing: Any, array: Any, byte: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        start = builder.bitcast(context.make_array(array)(context, builder, values[0]).data, pointer)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        builder.call(function, [builder.gep(start, [values[1]]), word(0), word(3), word(1)])
-
-    return types.void(array, types.int64), build
-
-
-_prefetch: Any = intrinsic(_prefetching)  # (array, byte): a hint that this part of it will soon be read
 
 
 @inlined
@@ -83,7 +67,7 @@ def pick_distinct(seed: Any, start: int, stop: int, taken: Array, out: Array) ->
 
 
 @inlined
-def _spans(links: Block, nodes: Array) -> tuple[Array, Array]:
+def spans(links: Block, nodes: Array) -> tuple[Array, Array]:
     """Each node's first link and number of links. In a loop of their own, the cache misses overlap."""
     starts, sizes = np.empty(len(nodes), np.int64), np.empty(len(nodes), np.int64)
     for row, node in enumerate(nodes):
@@ -95,7 +79,7 @@ def _spans(links: Block, nodes: Array) -> tuple[Array, Array]:
 @compiled
 def neighbours(links: Block, nodes: Array, fanout: int, seed: int) -> Block:
     """At most `fanout` links of each node, weighted up so that their sum is unbiased. Senders keep their ids."""
-    starts, sizes = _spans(links, nodes)
+    starts, sizes = spans(links, nodes)
     offsets, largest = np.zeros(len(nodes) + 1, np.int64), 0
     for row, size in enumerate(sizes):
         offsets[row + 1], largest = offsets[row] + min(size, fanout), max(largest, size)
@@ -121,7 +105,7 @@ def renumber(nodes: Array, places: Array, count: int) -> Array:
     """Overwrite `nodes` with their numbers in a batch that has `count` so far, and return those that are new."""
     met, known = np.empty(len(nodes) + 1, np.int32), count
     for index in range(len(nodes)):
-        _prefetch(places, 4 * nodes[min(index + 4 * _AHEAD, len(nodes) - 1)])
+        prefetch(places, 4 * nodes[min(index + 4 * _AHEAD, len(nodes) - 1)])
         node = nodes[index]
         place = places[uint64(node)]
         met[uint64(count - known)] = node
@@ -142,9 +126,12 @@ def _first_at_least(ordered: Array, start: int, size: int, value: Any) -> int:
 
 
 @compiled
-def induce(links: Block, nodes: Array, bounds: Array, places: Array) -> tuple[Block, Array]:
-    """The disjoint union of the subgraphs on each nodes[bounds[i]:bounds[i + 1]], and its edges' ids in `links`."""
-    starts, sizes = _spans(links, nodes)
+def induce(links: Block, nodes: Array, bounds: Array, places: Array, bits: Array) -> tuple[Block, Array]:
+    """The disjoint union of the subgraphs on each nodes[bounds[i]:bounds[i + 1]], and its edges' ids in `links`.
+
+    Most links lead outside. `bits`, all zero too, gets a bit for each node, so that asking stays in the cache.
+    """
+    starts, sizes = spans(links, nodes)
     room = 1
     for part in range(len(bounds) - 1):
         for row in range(bounds[part], bounds[part + 1]):
@@ -155,22 +142,26 @@ def induce(links: Block, nodes: Array, bounds: Array, places: Array) -> tuple[Bl
         first, last = bounds[part], bounds[part + 1]
         for row in range(first, last):
             places[uint64(nodes[row])] = row + 1
+            bits[uint64(nodes[row] >> 5)] |= 1 << (nodes[row] & 31)
         for row in range(first, last):
-            _prefetch(ids, ids.itemsize * starts[min(row + _AHEAD, len(nodes) - 1)])
+            coming = ids.itemsize * starts[min(row + _AHEAD, len(nodes) - 1)]
+            for byte in range(0, 192, 64):
+                prefetch(ids, coming + byte)
             if sizes[row] > _HUB * (last - first):
                 for other in range(first, last):
                     edge = _first_at_least(ids, starts[row], sizes[row], nodes[other])
-                    edges[count] = edge
+                    edges[count], senders[count] = edge, nodes[other]
                     count += uint64(ids[edge] == nodes[other])
             else:
                 for entry in range(uint64(starts[row]), uint64(starts[row] + sizes[row])):
-                    edges[count] = entry
-                    count += uint64(places[uint64(ids[entry])] != 0)
+                    sender = ids[entry]
+                    edges[count], senders[count] = entry, sender
+                    count += uint64((bits[uint64(sender >> 5)] >> (sender & 31)) & 1)
             offsets[row + 1] = count
         for index in range(uint64(offsets[first]), count):
-            senders[index] = places[uint64(ids[uint64(edges[index])])] - 1
+            senders[index] = places[uint64(senders[index])] - 1
         for row in range(first, last):
-            places[uint64(nodes[row])] = 0
+            places[uint64(nodes[row])] = bits[uint64(nodes[row] >> 5)] = 0
     weights = np.empty(offsets[-1], np.float32)
     for index in range(len(weights)):
         weights[index] = weight_of(links, edges[index])
@@ -189,12 +180,24 @@ def row_totals(block: Block) -> Array:
 
 
 @compiled
+def scale_rows(block: Block, factors: Array) -> None:
+    """One flat loop: short rows of unforeseeable lengths would each cost a mispredicted branch."""
+    endings = np.zeros(len(block.weights) + 1, np.int32)
+    for end in block.offsets[1:]:
+        endings[uint64(end)] += 1
+    row = uint64(0)
+    for edge in range(len(block.weights)):
+        row += uint64(endings[edge])
+        block.weights[edge] *= factors[row]
+
+
+@compiled
 def take_rows(matrix: Array, rows: Array, out: Array) -> None:
     """matrix[rows] into the first columns of `out`."""
     for index in range(len(rows)):
         coming = rows[min(index + _AHEAD, len(rows) - 1)] * matrix.strides[0]
         for byte in range(0, min(matrix.shape[1] * matrix.itemsize, 512), 64):
-            _prefetch(matrix, coming + byte)
+            prefetch(matrix, coming + byte)
         source, target = matrix[rows[index]], out[index]
         for column in range(len(source)):
             target[column] = source[column]

@@ -7,10 +7,9 @@ import numpy as np
 
 from sane.sampling.batch import Hop
 from sane.sampling.drawing import Draw, TargetSampler
-from sane.sampling.kernels import Block
+from sane.sampling.kernels import Block, scale_rows
 from sane.sampling.ppr import PprTable
 from sane.sampling.sampler import SetUp
-from sane.sampling.topology import scaled_rows
 
 
 @dataclass(eq=False, kw_only=True)
@@ -45,7 +44,8 @@ class PprGoSampler(TargetSampler):
         degrees = self.topology.incoming.degrees.take(nodes)
         if self.symmetric:
             roots = np.sqrt(np.where(degrees > 0, degrees, 1))
-            block = scaled_rows(block._replace(weights=block.weights / roots[block.senders]), roots[: len(chosen)])
+            block = block._replace(weights=block.weights / roots[block.senders])
+            scale_rows(block, roots)
         nothing = Block(np.zeros(len(nodes) + 1, np.int64), block.senders[:0], block.weights[:0])
         unlinked = self.adjacency(nothing, np.zeros_like(degrees))
         return Draw(nodes, chosen, [Hop(unlinked, unlinked)] * depth, {"ppr": self.adjacency(block, degrees)})

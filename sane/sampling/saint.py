@@ -13,7 +13,7 @@ from pydantic import Field
 from sane.graph.compiling import compiled, inlined
 from sane.sampling.drawing import Draw
 from sane.sampling.induced import InducingSampler, on_subgraph
-from sane.sampling.kernels import Block, below
+from sane.sampling.kernels import Block, below, scale_rows, spans
 from sane.sampling.sampler import Count, SetUp
 from sane.space.registry import SAMPLERS
 
@@ -31,10 +31,12 @@ def _walks(links: Block, roots: int, steps: int, seed: int) -> Array:
     visits = np.empty(roots * (steps + 1), np.int32)
     for index in range(roots):
         visits[index] = below(seed, index, len(links.offsets) - 1)
-    for index in range(roots, len(visits)):
-        node = visits[index - roots]
-        start, size = links.offsets[node], links.offsets[node + 1] - links.offsets[node]
-        visits[index] = links.senders[start + below(seed, index, size)] if size else node
+    for done in range(roots, len(visits), roots):
+        edges, sizes = spans(links, visits[done - roots : done])
+        for walk in range(roots):
+            edges[walk] += below(seed, done + walk, sizes[walk])
+        for walk in range(roots):
+            visits[done + walk] = links.senders[edges[walk]] if sizes[walk] else visits[done + walk - roots]
     return visits
 
 
@@ -69,13 +71,6 @@ def _frontier_walk(links: Block, size: int, count: int, seed: int) -> Array:
         frontier[slot] = node
         _add(sums, slot, max(offsets[node + 1] - offsets[node], 1) - sums[leaves + slot])
     return visits
-
-
-@compiled
-def _correct(block: Block, edges: Array, node_counts: Array, link_counts: Array) -> None:
-    for row in range(len(node_counts)):
-        for index in range(block.offsets[row], block.offsets[row + 1]):
-            block.weights[index] *= np.float32(node_counts[row]) / np.float32(link_counts[edges[index]])
 
 
 @dataclass(eq=False, kw_only=True)
@@ -145,11 +140,12 @@ class _SaintSampler(InducingSampler):
         induced = [self.topology.induce(links, nodes) for links, _ in self.directions]
         extras = {}
         if self._is_set_up:
-            seen = self._node_counts.take(nodes)
+            seen = self._node_counts.take(nodes).astype(np.float32)
             for (block, edges), counts in zip(induced, self._link_counts, strict=False):
-                _correct(block, edges, seen, counts)
+                scale_rows(block, seen)
+                np.divide(block.weights, counts.take(edges), out=block.weights)
             if self.loss_norm:
-                weights = np.float32((self._counted + 1) / len(self.rows)) / seen[: len(positions)].astype(np.float32)
+                weights = np.float32((self._counted + 1) / len(self.rows)) / seen[: len(positions)]
                 extras["loss_weights"] = self.tensor(weights)
         whole = self.hop([block for block, _ in induced], nodes if self.aggregation_norm else None)
         return on_subgraph(nodes, positions, whole, depth, **extras)

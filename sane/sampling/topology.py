@@ -87,8 +87,8 @@ class Topology:
 
     def induce(self, links: Block, nodes: np.ndarray, bounds: np.ndarray | None = None) -> tuple[Block, np.ndarray]:
         """As `kernels.induce`; by default the nodes are one subgraph."""
-        with self.places() as places:
-            return kernels.induce(links, nodes, np.array([0, len(nodes)]) if bounds is None else bounds, places)
+        with self.places() as places, self.places() as bits:
+            return kernels.induce(links, nodes, np.array([0, len(nodes)]) if bounds is None else bounds, places, bits)
 
 
 _TOPOLOGIES: WeakKeyDictionary[Graph, Topology] = WeakKeyDictionary()
@@ -98,11 +98,8 @@ def topology_of(graph: Graph) -> Topology:
     return _TOPOLOGIES.setdefault(graph, Topology(graph))
 
 
-def scaled_rows(block: Block, factors: np.ndarray) -> Block:
-    return block._replace(weights=block.weights * np.repeat(factors, np.diff(block.offsets)))
-
-
 def rescaled(block: Block, degrees: np.ndarray) -> Block:
     """The links left in each row share its whole degree: a mean is that of the block, and a sum keeps its scale."""
     totals = kernels.row_totals(block)
-    return scaled_rows(block, degrees[: len(totals)] / np.where(totals > 0, totals, 1))
+    kernels.scale_rows(block, degrees[: len(totals)] / (totals + (totals == 0)))
+    return block
