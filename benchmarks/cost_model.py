@@ -16,6 +16,7 @@ from sane.tasks.node import task_for
 from sane.training.workers import Workers
 
 GRAPHS = ("texas", "demo", "cora", "citeseer", "photo", "pubmed", "minesweeper", "tolokers")
+SAMPLERS = ("neighbor", "ladies", "cluster", "saint_walk", "shadow_hop")
 
 
 def measurements(graph, count=14):
@@ -24,6 +25,8 @@ def measurements(graph, count=14):
     costs, space, rng = CostModel(trainer), narrowed(load_space("default"), trainer), random.Random(graph)
     while count:
         architecture = space.sample(rng)[0].replace(inputs=[], training={"learning_rate": 1e-4})
+        if count % 4 == 0 and architecture.propagation.name == "none":
+            architecture = architecture.replace(sampler=rng.choice(SAMPLERS))
         if (cost := costs.of(architecture)).epoch > 0.15:
             continue
         training, times = trainer.start(architecture, 0), []

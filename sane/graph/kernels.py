@@ -20,6 +20,7 @@ from sane.graph.lanes import (
     load,
     load_heads,
     maximum,
+    prefetch,
     store,
     store_head_sums,
     store_heads,
@@ -28,6 +29,16 @@ from sane.graph.lanes import (
 )
 
 _LOWEST = np.float32(-np.inf)
+# Rows of a matrix with more floats than the cache holds are requested this many entries before they are read.
+_CACHED_FLOATS, _AHEAD = 1 << 20, 16
+
+
+@inlined
+def _request(x: Array, columns: Array, entry: int, channel: int) -> None:
+    if x.size > _CACHED_FLOATS:
+        start = columns[np.uint64(min(entry + _AHEAD, len(columns) - 1))] * x.shape[1] + channel
+        for lane in range(0, 64, LANES):
+            prefetch(x, 4 * (start + lane))
 
 
 @inlined
@@ -35,6 +46,7 @@ def _sum_span(
     total: Lanes, start: int, stop: int, columns: Array, edges: Array, weights: Array, x: Array, channel: int
 ) -> Lanes:
     for entry in range(start, stop):
+        _request(x, columns, entry, channel)
         weight = load_heads(weights, edges[np.uint64(entry)] if len(edges) else entry, total)
         total = total + weight * load(x, columns[np.uint64(entry)], channel, total)
     return total
@@ -76,6 +88,7 @@ def largest(offsets: Array, columns: Array, x: Array, out: Array, winners: Array
             winner = zeros(32)
             best = load(x, columns[start], channel, winner) if stop > start else winner
             for entry in range(start + 1, stop):
+                _request(x, columns, entry, channel)
                 value = load(x, columns[np.uint64(entry)], channel, best)
                 winner = if_greater(value, best, entry - start, winner)
                 best = maximum(value, best)
@@ -162,6 +175,7 @@ def additive_gradient(
 def dot_scores(offsets: Array, columns: Array, own: Array, other: Array, out: Array) -> None:
     for row in prange(len(own)):
         for edge in range(offsets[row], offsets[row + 1]):
+            _request(other, columns, edge, 0)
             sender, total = columns[np.uint64(edge)], zeros(LANES)
             for channel in range(0, own.shape[1], LANES):
                 total = total + load(own, row, channel, total) * load(other, sender, channel, total)

@@ -30,7 +30,7 @@ class Shape(NamedTuple):
     targets: float
     hops: list[tuple[float, float]]  # receivers and edges
     entries: float | None  # of the indicators, where they stay sparse
-    links_read: float = 0  # to draw it
+    links_read: float | None = None  # to draw it; None where it is made once
     repeats: float = 1  # in an epoch
 
 

@@ -32,8 +32,8 @@ class Recipe(NamedTuple):
         return PprGoSampler(graph, rows, device, **{option: getattr(settings, option) for option in _PPR_OPTIONS})
 
     def for_validation(self, *, exact: bool) -> "Recipe":
-        """The networks of shaDow and PPRGo are defined on their batches, and all others on whole neighbourhoods."""
-        if self.choice.name == "pprgo" or subgraph_head(self.choice):
+        """The networks of shaDow and PPRGo are defined on their own batches, and others on whole neighbourhoods."""
+        if self.choice.name in ("full", "pprgo") or subgraph_head(self.choice):
             return self
         return FULL if exact else Recipe(Choice(name="neighbor"), self.both_ways)
 

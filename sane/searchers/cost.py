@@ -10,10 +10,11 @@ from sane.features.pipeline import InputPipeline
 from sane.graph.lanes import LANES
 from sane.nn.layer_aggregators import LSTM
 from sane.nn.network import UNKNOWN_EDGE_COST, Aggregation, Candidates, Network
-from sane.sampling.sampler import SetUp, Shape
+from sane.sampling.sampler import Sampler, SetUp, Shape
 from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
+from sane.training.inference import InferenceCost, inference_cost
 
 # One-core seconds for each kind of work in a forward pass, fitted by benchmarks/cost_model.py.
 SECONDS = {
@@ -23,10 +24,10 @@ SECONDS = {
     "entries": 1.5e-11,
     "calls": 9e-6,
     "weights": 1.4e-9,
-    "drawn": 3e-9,
+    "drawn": 4e-9,
 }
 VALIDATION_STRIDE = 2  # a search validates every this many epochs
-_STEP = 3  # a training step costs this many forward passes
+_STEP = 3  # a training step costs this many forward passes, and holds about as many times their memory
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,12 @@ class Cost:
     work: dict[str, float]  # an epoch's counts, by the kinds in SECONDS
     memory: float  # bytes
     parameters: int
+    by_layers: float = 0.0  # an epoch's share of the seconds that validating a layer at a time takes
 
     @property
     def epoch(self) -> float:
         """Counted seconds."""
-        return sum(SECONDS[kind] * count for kind, count in self.work.items())
+        return sum(SECONDS[kind] * count for kind, count in self.work.items()) + self.by_layers
 
 
 def _size(module: nn.Module) -> int:
@@ -55,9 +57,13 @@ class CostModel:
     def of_input(self, choice: Choice) -> float:
         return self._unfitted.cost(Choice(name="none"), [choice])
 
+    def _samplers(self, architecture: Architecture) -> tuple[Sampler, Sampler | None]:
+        train, validation = self._trainer.samplers(architecture)
+        return train, None if self._trainer.validates_by_layers(architecture) else validation
+
     def of_sampler(self, architecture: Architecture) -> SetUp:
         """What is spent once on its batches, for all trainings that share them: METIS, counting subgraphs, PPR."""
-        costs = [self._trainer.samplers(architecture)[0].set_up_cost()]
+        costs = [sampler.set_up_cost() for sampler in self._samplers(architecture) if sampler]
         return SetUp(*map(sum, zip(*costs, strict=True)))
 
     def _of(self, architecture: Architecture, candidates: Candidates | None = None) -> Cost:
@@ -67,21 +73,23 @@ class CostModel:
         sizes = numbers + problem.graph.features.indicators.shape[1], len(problem.target.names), late
         with torch.device("meta"):  # shapes without memory
             network = Network(architecture, *sizes, candidates)
-        on_cpu = self._trainer.device.type == "cpu"
+        on_cpu, samplers = self._trainer.device.type == "cpu", self._samplers(architecture)
         train, validation = (
             [
                 (shape.repeats, _forward_pass(architecture, network, shape, numbers, on_cpu))
-                for shape in self._shapes(sampler, network.depth, limit)
+                for shape in (self._shapes(sampler, network.depth, limit) if sampler else [])
             ]
-            for sampler, limit in zip(self._trainer.samplers(architecture), (self._trainer.limit, None), strict=True)
+            for sampler, limit in zip(samplers, (self._trainer.limit, None), strict=True)
         )
         work = {
             kind: (1 if kind == "drawn" else _STEP) * sum(repeats * counts[kind] for repeats, counts in train)
             + sum(repeats * counts[kind] for repeats, counts in validation) / VALIDATION_STRIDE
             for kind in SECONDS
         }
-        parameters = _size(network)
-        return Cost(work, 4 * max(counts["kept"] for _, counts in train + validation) + 24 * parameters, parameters)
+        layered = InferenceCost(0, 0, 0) if validation else inference_cost(network, problem.graph)
+        kept = max([counts["kept"] for _, counts in train] + [counts["kept"] / _STEP for _, counts in validation])
+        memory, parameters = max(4 * kept * (1 + len(network.others)), layered.memory), _size(network)
+        return Cost(work, memory + 24 * parameters, parameters, layered.seconds / VALIDATION_STRIDE)
 
 
 def _forward_pass(
@@ -96,6 +104,8 @@ def _forward_pass(
     dropped = (nodes * columns + entries) if architecture.input_dropout else 0
     readout, outputs = _size(network.readout), network.out_channels
     is_recurrent = any(isinstance(module, LSTM) for module in network.readout.modules())
+    # A drawn batch is gathered, normalised and transposed anew, and meets a cold cache.
+    fresh = nodes * (2 + columns / 8 + width / 4) + 2 * entries + 4 * sum(edges for _, edges in shape.hops)
     counts = {
         "products": nodes * columns * width + targets * readout * (len(network.skips) if is_recurrent else 1),
         "edges": 0.0,
@@ -103,7 +113,7 @@ def _forward_pass(
         "entries": entries * (width + 16),
         "calls": 8 + len(list(network.parameters())) + 16 * is_recurrent * len(network.skips),
         "weights": _size(network),
-        "drawn": shape.links_read and shape.links_read + nodes * (2 + columns / 8) + entries,
+        "drawn": 0 if shape.links_read is None else shape.links_read + fresh,
         "kept": 3 * nodes * (width + numbers)
         + dropped
         + targets * width * len(network.skips) * (2 + 16 * is_recurrent),

@@ -13,7 +13,7 @@ from sane.features.pipeline import FittedInputs, InputPipeline
 from sane.graph.graph import Graph
 from sane.nn.network import Candidates, Network
 from sane.sampling.batch import NodeInputs
-from sane.sampling.sampler import Sampler
+from sane.sampling.sampler import Sampler, is_large
 from sane.sampling.samplers import FULL, Recipe, recipe_of
 from sane.space.architecture import NONE, Architecture
 from sane.space.choice import Choice
@@ -52,11 +52,8 @@ class Trainer:
         return Trainer, (self.problem, self.task, self.device, self.sample)
 
     def _read(self, sample: Sample | None) -> None:
-        self.sample, self.limit, self.validation = (
-            sample,
-            None if sample is None else sample.train,
-            self.problem.validation,
-        )
+        self.sample, self.validation = sample, self.problem.validation
+        self.limit = None if sample is None else sample.train
         if sample and sample.validation < (count := len(self.validation.rows)):
             chosen = np.random.default_rng(0).choice(count, sample.validation, replace=False)
             self.validation = self.validation.take(np.sort(chosen))
@@ -85,6 +82,11 @@ class Trainer:
             self._sampler(recipe, self._train_graph, self.problem.train),
             self._sampler(recipe.for_validation(exact=self.sample is None), self._validation_graph, self.validation),
         )
+
+    def validates_by_layers(self, architecture: Architecture) -> bool:
+        """Where exact validation in one batch would need the memory that sampling saves."""
+        recipe = recipe_of(architecture)
+        return is_large(self.problem.graph) and recipe != FULL == recipe.for_validation(exact=self.sample is None)
 
     def steps(self, architecture: Architecture) -> int:
         """In an epoch."""
@@ -116,13 +118,14 @@ class Trainer:
         train_sampler, validation_sampler = self.samplers(architecture)
         sizes = train_inputs.features.width // fitted.copies, len(self.problem.target.names), train_inputs.late.shape[1]
         network = seeded(seed, lambda: Network(architecture, *sizes, candidates)).to(self.device)
-        train = self._feed(train_sampler, train_inputs, self.problem.train, self.limit)
-        validation = self._feed(validation_sampler, validation_inputs, self.validation)
+        train = self._feed(train_sampler, train_inputs, self.problem.train, limit=self.limit)
+        by_layers = self.validates_by_layers(architecture)
+        validation = self._feed(validation_sampler, validation_inputs, self.validation, by_layers=by_layers)
         return Training(network, self.task, train, validation, architecture.training, seed)
 
     def member(self, architecture: Architecture, training: Training) -> Member:
         """The training's best network, with what it needs to run on any graph."""
         return Member(architecture, training.best_network(), self._inputs_of(architecture)[0])
 
-    def _feed(self, sampler: Sampler, inputs: NodeInputs, labels: Labels, limit: int | None = None) -> Feed:
-        return Feed(sampler, inputs, labels.values, self.task.targets(labels.values).to(self.device), limit)
+    def _feed(self, sampler: Sampler, inputs: NodeInputs, labels: Labels, **options: Any) -> Feed:
+        return Feed(sampler, inputs, labels.values, self.task.targets(labels.values).to(self.device), **options)

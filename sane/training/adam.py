@@ -1,10 +1,16 @@
 """torch's fused Adam step without its Optimizer class, which takes a second to import and slows small steps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
+
+
+def clipped(gradients: Sequence[Tensor | None], longest: float) -> list[Tensor | None]:
+    """Scaled down together, if their L2 norm is above `longest`."""
+    scale = (longest / torch.nn.utils.get_total_norm([each for each in gradients if each is not None])).clamp(max=1)
+    return [None if each is None else each * scale for each in gradients]
 
 
 class Adam:
@@ -25,9 +31,6 @@ class Adam:
     @property
     def state(self) -> list[Tensor]:
         return [tensor for moments in self._moments for tensor in moments]
-
-    def descend(self, loss: Tensor) -> None:
-        self.apply(torch.autograd.grad(loss, self.parameters, allow_unused=True))
 
     @torch.no_grad()
     def apply(self, gradients: Iterable[Tensor | None]) -> None:

@@ -18,7 +18,8 @@ from sane.sampling.batch import Batch, NodeInputs
 from sane.sampling.sampler import Sampler
 from sane.space.architecture import Training as Settings
 from sane.tasks.node import Score, Task
-from sane.training.adam import Adam
+from sane.training.adam import Adam, clipped
+from sane.training.inference import layer_by_layer
 from sane.training.parallel import Alone, DataParallel
 
 Built = TypeVar("Built")
@@ -47,9 +48,12 @@ class Feed:
     values: np.ndarray
     targets: Tensor
     limit: int | None = None  # an epoch ends after about this many targets
+    by_layers: bool = False  # its logits come from the graph, a layer at a time, and not from batches
 
     def logits(self, network: Network, path: Path | None = None) -> Tensor:
         """Of every row, from a network in evaluation mode."""
+        if self.by_layers:
+            return layer_by_layer(network, self.sampler.graph, self.inputs, self.sampler.rows, path)
         return infer(partial(network, path=path), self.sampler.batches(self.inputs, network.depth))
 
 
@@ -125,7 +129,7 @@ class Training:
         self._averaged = copy.deepcopy(network).eval()
         self._state, self._averaged_state = (list(each.state_dict().values()) for each in (network, self._averaged))
         self._best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-        self._team = Alone(network)
+        self._team, self._clip = Alone(network), settings.gradient_clip
 
     def distribute(self) -> None:
         """Share every epoch with the other processes of torch's default group, which must have the same seed."""
@@ -143,7 +147,7 @@ class Training:
         value, gradients = self._team.differentiate(self.loss(self.train, batch, path), self.optimiser.parameters)
         if not math.isfinite(value):
             raise Diverged(f"the loss became {value} in epoch {self.course.epoch + 1}")
-        self.optimiser.apply(gradients)
+        self.optimiser.apply(gradients if self._clip is None else clipped(gradients, self._clip))
         self.course.steps += 1
         rate = max(_AVERAGING / (self.course.steps + _AVERAGING - 1), _SLOWEST_AVERAGING)
         for averaged, current in zip(self._averaged_state, self._state, strict=True):

@@ -4,18 +4,19 @@ import numpy as np
 import pytest
 import torch
 
-from sane.training.adam import Adam
+from sane.training.adam import Adam, clipped
 from sane.training.loop import Diverged, Patience, infer
 from tests.graphs import communities, network, trainer_for
 
 
-def test_adam_steps_as_torchs_does():
+def test_adam_and_clipping_step_as_torchs_do():
     ours, theirs = (torch.linspace(-1, 1, 7).requires_grad_() for _ in range(2))
     optimiser, reference = Adam([ours], 0.1, 0.01), torch.optim.Adam([theirs], lr=0.1, weight_decay=0.01)
     for _ in range(5):
-        optimiser.descend(ours.cos().sum())
+        optimiser.apply(clipped(torch.autograd.grad(ours.cos().sum(), ours), 1.6))
         reference.zero_grad()
         theirs.cos().sum().backward()
+        torch.nn.utils.clip_grad_norm_(theirs, 1.6)
         reference.step()
     torch.testing.assert_close(ours, theirs)
 

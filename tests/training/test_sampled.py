@@ -80,6 +80,25 @@ def test_costs_on_a_large_graph_are_estimated_without_any_set_up(monkeypatch):
     assert costs.of_sampler(architectures["cluster"]).seconds > costs.of_sampler(architectures["neighbor"]).seconds == 0
 
 
+def test_a_large_graph_is_validated_exactly_without_a_copy_of_it(monkeypatch):
+    def course():
+        training = trainer_for(communities()).start(network("gcn", "gat", sampler=NEIGHBOR), 0)
+        training.run(2, None)
+        return training.course
+
+    expected = course()
+    monkeypatch.setattr(sampler, "LARGE_NODES", 10)
+    monkeypatch.delattr(full, "Reach")
+    assert course().best == pytest.approx(expected.best)
+
+
+def test_gradients_are_clipped():
+    training = trainer_for(communities()).start(network(training={"gradient_clip": 1e-3, "weight_decay": 0.0}), 0)
+    training.run(1, None)
+    means = torch.cat([each.flatten() for each in training.optimiser.state[::3]])
+    assert means.norm() == pytest.approx(1e-4, rel=1e-3)  # Adam's first mean is a tenth of the gradient
+
+
 def test_a_team_of_one_trains_as_one_process_does_and_larger_teams_split_the_batches(tmp_path, monkeypatch):
     trainer, architecture = trainer_for(communities()), network("gcn", "gat", norm="batch", sampler=NEIGHBOR)
     alone, together = (trainer.start(architecture, 0) for _ in range(2))
