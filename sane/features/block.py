@@ -25,6 +25,10 @@ class Block(ABC):
     def cost(self, problem: Problem) -> float:
         """Rough one-core seconds of `fit`, from counted sizes."""
 
+    def working_memory(self, problem: Problem) -> float:
+        """Rough bytes that `fit` needs at its peak, beside the columns that it returns."""
+        return 16 * problem.graph.node_count * self.column_count(problem)
+
     @abstractmethod
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
         """The state, and exactly what `apply` makes of it on the problem's own graph."""

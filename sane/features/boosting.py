@@ -1,19 +1,20 @@
 """Gradient-boosted trees whose work is bounded by counted sizes, however many outputs they have."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
 from sane.data.dataset import Labels, Target
+from sane.features.columns import Rowwise
 from sane.features.linear import one_blas_thread
 
-_WORK = 3.0  # one-core seconds, as estimated from counts
+WORK = 3.0  # one-core seconds, as estimated from counts
 _MOST_ROUNDS = 1000
 _MOST_SEPARATE_CLASSES = 10
-_MOST_CELLS = 8_000_000  # rows × (columns + a few per output); further rows are left out
+MOST_CELLS = 8_000_000  # rows × (columns + a few per output); further rows are left out
 _PATIENCE = 25
 _LONGEST_STEP = 4  # in logits: a rare class has almost no curvature, and its Newton steps overshoot
 _SETTINGS = {
@@ -31,19 +32,37 @@ _SETTINGS = {
 }
 
 
+class Table(Protocol):
+    """A row for each node, which may be computed only when it is asked for."""
+
+    def __getitem__(self, rows: np.ndarray, /) -> np.ndarray: ...
+
+
 def boost(
-    table: np.ndarray, target: Target, train: Labels, validation: Labels, seed: int, stop: Callable[[], bool]
+    table: Table,
+    target: Target,
+    train: Labels,
+    validation: Labels,
+    rows: np.ndarray,
+    seed: int,
+    stop: Callable[[], bool],
 ) -> np.ndarray:
-    """Predictions for every row of `table`. Boosting ends early once `stop()` is true."""
+    """Float32 predictions for `rows`. Boosting ends early once `stop()` is true."""
     outputs = len(target.names)
     random = np.random.default_rng(seed)
-    most_rows = _MOST_CELLS // (table.shape[1] + 4 * outputs)
+    most_rows = MOST_CELLS // (table[train.rows[:1]].shape[1] + 4 * outputs)
     train, validation = _at_most(train, most_rows, random), _at_most(validation, most_rows // 3, random)
     settings = _SETTINGS | {"seed": int(random.integers(2**31))}
-    if target.kind == "regression" or (target.kind == "classification" and outputs <= _MOST_SEPARATE_CLASSES):
-        return _separate_trees(table, target, train, validation, settings, stop)
+    watched = table[np.concatenate([train.rows, validation.rows])]
     with one_blas_thread():
-        return _shared_trees(table, target, train, validation, settings, stop, random)
+        if target.kind == "regression" or (target.kind == "classification" and outputs <= _MOST_SEPARATE_CLASSES):
+            predict = _separate_trees(watched, target, train, validation, len(rows), settings, stop)
+        else:
+            predict = _shared_trees(watched, target, train, validation, len(rows), settings, stop, random)
+        predicted = np.empty((len(rows), outputs), dtype=np.float32)
+        for start in range(0, len(rows), most_rows):
+            predicted[start : start + most_rows] = predict(table[rows[start : start + most_rows]])
+    return predicted
 
 
 class _EarlyStopping:
@@ -71,7 +90,7 @@ def _at_most(labels: Labels, count: int, random: np.random.Generator) -> Labels:
 
 def _schedule(seconds_per_round: float, fastest: float) -> tuple[int, float]:
     """The rounds that the work allows, and a learning rate that is higher when they are few."""
-    rounds = int(np.clip(_WORK / seconds_per_round, 10, _MOST_ROUNDS))
+    rounds = int(np.clip(WORK / seconds_per_round, 10, _MOST_ROUNDS))
     return rounds, float(np.clip(25 / rounds, 0.03, fastest))
 
 
@@ -80,48 +99,57 @@ def _tree_seconds(rows: int, columns: int) -> float:
 
 
 def _separate_trees(
-    table: np.ndarray,
+    watched: np.ndarray,
     target: Target,
     train: Labels,
     validation: Labels,
+    asked: int,
     settings: dict[str, Any],
     stop: Callable[[], bool],
-) -> np.ndarray:
-    """LightGBM as it comes: a tree for each output in each round."""
+) -> Rowwise:
+    """LightGBM as it comes: a tree for each output in each round.
+
+    `watched` holds the training rows and then the validation rows, and `asked` rows will be predicted.
+    """
     import lightgbm
 
     outputs, regression = len(target.names), target.kind == "regression"
     trees = outputs if outputs > 2 else 1
     objective = "regression" if regression else "multiclass" if outputs > 2 else "binary"
-    rounds, rate = _schedule(trees * (_tree_seconds(len(train.rows), table.shape[1]) + 7e-8 * len(table)), 0.3)
+    rounds, rate = _schedule(trees * (_tree_seconds(len(train.rows), watched.shape[1]) + 7e-8 * asked), 0.3)
     settings = settings | {"objective": objective, "num_class": trees, "learning_rate": rate}
     # LightGBM's thresholds on gains and gradients are absolute.
     centre, spread = (train.values.mean(dtype=float), train.values.std(dtype=float)) if regression else (0, 1)
 
-    def dataset(labels: Labels) -> lightgbm.Dataset:
-        return lightgbm.Dataset(table[labels.rows], (labels.values.ravel() - centre) / (spread or 1))
+    def dataset(table: np.ndarray, labels: Labels) -> lightgbm.Dataset:
+        return lightgbm.Dataset(table, (labels.values.ravel() - centre) / (spread or 1))
 
-    booster = lightgbm.Booster(settings, dataset(train))
-    booster.add_valid(dataset(validation).set_reference(booster.train_set), "validation")
+    booster = lightgbm.Booster(settings, dataset(watched[: len(train.rows)], train))
+    booster.add_valid(dataset(watched[len(train.rows) :], validation).set_reference(booster.train_set), "validation")
     stopping = _EarlyStopping(rounds, stop)
     while stopping.goes_on():
         booster.update()
         stopping.record(booster.eval_valid()[0][2], booster.current_iteration())
-    predicted = np.asarray(booster.predict(table, num_iteration=stopping.best_size, num_threads=1))
-    if objective == "binary":
-        return np.column_stack([1 - predicted, predicted]) if outputs == 2 else np.ones((len(table), 1))
-    return predicted.reshape(len(table), outputs) * spread + centre
+
+    def predict(table: np.ndarray) -> np.ndarray:
+        predicted = np.asarray(booster.predict(table, num_iteration=stopping.best_size, num_threads=1))
+        if objective == "binary":
+            return np.column_stack([1 - predicted, predicted]) if outputs == 2 else np.ones((len(table), 1))
+        return predicted.reshape(len(table), outputs) * spread + centre
+
+    return predict
 
 
 def _shared_trees(
-    table: np.ndarray,
+    watched: np.ndarray,
     target: Target,
     train: Labels,
     validation: Labels,
+    asked: int,
     settings: dict[str, Any],
     stop: Callable[[], bool],
     random: np.random.Generator,
-) -> np.ndarray:
+) -> Rowwise:
     """One tree a round for all outputs, where a tree for each would allow only a handful of rounds.
 
     LightGBM grows it on a leading direction of the gradients. Each leaf then takes a Newton step in every
@@ -130,11 +158,10 @@ def _shared_trees(
     import lightgbm
 
     outputs, count, exclusive = len(target.names), len(train.rows), target.kind == "classification"
-    watched = table[np.concatenate([train.rows, validation.rows])]
     truth = np.concatenate([train.values, validation.values])
     truth = (truth[:, None] == np.arange(outputs) if exclusive else truth).astype(np.float32)
-    seconds = _tree_seconds(count, table.shape[1]) + 2e-9 * watched.size + 1e-8 * truth.size
-    rounds, rate = _schedule(seconds + len(table) * (7e-8 + 5e-10 * outputs), 0.5)
+    seconds = _tree_seconds(count, watched.shape[1]) + 2e-9 * watched.size + 1e-8 * truth.size
+    rounds, rate = _schedule(seconds + asked * (7e-8 + 5e-10 * outputs), 0.5)
     dataset = lightgbm.Dataset(watched[:count])
     booster = lightgbm.Booster(settings | {"objective": "none"}, dataset)
 
@@ -151,8 +178,9 @@ def _shared_trees(
 
     prior = (truth[:count].sum(axis=0) + 0.5) / (count + 1)
     start = np.log(prior if exclusive else prior / (1 - prior))
-    if not any(dataset.feature_num_bin(column) for column in range(table.shape[1])):
-        return probabilities(np.tile(start, (len(table), 1)))  # LightGBM fails where it has nothing to split
+    if not any(dataset.feature_num_bin(column) for column in range(watched.shape[1])):
+        # LightGBM fails where it has nothing to split.
+        return lambda table: probabilities(np.tile(start, (len(table), 1)))
     logits = np.tile(start, (len(truth), 1))
     predicted = probabilities(logits)
     steps: list[np.ndarray] = []
@@ -170,7 +198,9 @@ def _shared_trees(
             logits += leaves @ steps[-1]
             predicted = probabilities(logits)
         stopping.record(_log_loss(predicted[count:], truth[count:], exclusive), len(steps))
-    return probabilities(start + leaves_of(table, 0, stopping.best_size) @ np.vstack(steps[: stopping.best_size]))
+    return lambda table: probabilities(
+        start + leaves_of(table, 0, stopping.best_size) @ np.vstack(steps[: stopping.best_size])
+    )
 
 
 def _log_loss(predicted: np.ndarray, truth: np.ndarray, exclusive: bool) -> float:

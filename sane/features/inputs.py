@@ -11,10 +11,20 @@ from scipy import sparse
 from sane.data.dataset import Problem
 from sane.features import spectral
 from sane.features.block import Block, State
-from sane.features.columns import SECONDS_PER_CELL, fit_standard, fit_tame, standardise, tame
+from sane.features.columns import SECONDS_PER_CELL, fit_standard, fit_tame, sample_memory, standardise, tame
 from sane.features.labels import encode_labels, label_width, propagate_labels
 from sane.features.linear import SPARE_VECTORS
-from sane.features.neighbours import STATISTICS, degrees, either_way, summarise, transitions
+from sane.features.neighbours import (
+    SECONDS_PER_PRODUCT,
+    STATISTICS,
+    degrees,
+    either_way,
+    product_cost,
+    summarise,
+    transitions,
+    uncached_share,
+    waiting_cost,
+)
 from sane.features.reduction import fit_reduction, reduce, reduced_width, reduction_cost
 from sane.features.skipgram import skip_gram
 from sane.features.walks import random_walks
@@ -24,7 +34,10 @@ from sane.space.registry import INPUTS
 Width = Annotated[int, Field(ge=1, le=512)]
 Bias = Annotated[float, Field(ge=0.1, le=10)]
 
-_SECONDS_PER_PRODUCT = 2e-10  # one link times one column
+
+def _reversal_cost(graph: Graph) -> float:
+    """Of grouping a directed graph's links by sender."""
+    return graph.directed * (4e-9 * graph.links.nnz + waiting_cost(graph, 16))
 
 
 def _flag(value: bool) -> np.ndarray:
@@ -39,7 +52,13 @@ class Degree(Block):
         return (1 + problem.graph.directed) * (1 + problem.graph.weighted)
 
     def cost(self, problem: Problem) -> float:
-        return 1e-9 * problem.graph.links.nnz * self.column_count(problem)
+        graph = problem.graph
+        return (1e-9 * graph.links.nnz + 3e-8 * graph.node_count) * self.column_count(problem) + _reversal_cost(graph)
+
+    def working_memory(self, problem: Problem) -> float:
+        graph = problem.graph
+        per_link = 4 + 8 * graph.directed + 4 * graph.weighted
+        return per_link * graph.links.nnz + 32 * graph.node_count * self.column_count(problem)
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
         graph = problem.graph
@@ -74,12 +93,19 @@ class NeighbourStatistics(Block):
 
     def cost(self, problem: Problem) -> float:
         graph = problem.graph
-        per_column = _SECONDS_PER_PRODUCT * graph.links.nnz + 3 * SECONDS_PER_CELL * graph.node_count
-        return reduction_cost(graph.features, self.width) + per_column * self.column_count(problem)
+        waiting = (1 + graph.directed) * waiting_cost(graph, reduced_width(graph.features, self.width))
+        summing = SECONDS_PER_PRODUCT * graph.links.nnz * self.column_count(problem) + waiting
+        taming = 3 * SECONDS_PER_CELL * graph.node_count * self.column_count(problem)
+        return reduction_cost(graph.features, self.width) + _reversal_cost(graph) + summing + taming
+
+    def working_memory(self, problem: Problem) -> float:
+        graph, columns = problem.graph, self.column_count(problem)
+        reversal = graph.directed * (8 * graph.links.nnz + 4 * graph.node_count * columns)
+        return 2 * graph.node_count * columns + reversal + sample_memory(graph.node_count, columns)
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
         graph, rows = problem.graph, problem.train.rows
-        state = fit_reduction(graph.features.take(rows), self.width) | {"directed": _flag(graph.directed)}
+        state = fit_reduction(graph.features, rows, self.width) | {"directed": _flag(graph.directed)}
         taming, columns = fit_tame(self._summary(state, graph), rows)
         return state | taming, columns
 
@@ -127,9 +153,13 @@ class Spectral(_Embedding):
 
     def cost(self, problem: Problem) -> float:
         graph, vectors = problem.graph, self.width + SPARE_VECTORS
-        product = _SECONDS_PER_PRODUCT * graph.links.nnz * (1 + graph.directed) + 2e-9 * graph.node_count
-        orthogonalising = 4e-10 * graph.node_count * vectors
-        return spectral.ROUNDS * vectors * ((spectral.FILTER_DEGREE + 1) * product + orthogonalising)
+        product = product_cost(graph, vectors) * (1 + graph.directed) + 2e-9 * graph.node_count * vectors
+        orthogonalising = 4e-10 * graph.node_count * vectors**2
+        return spectral.ROUNDS * ((spectral.FILTER_DEGREE + 1) * product + orthogonalising)
+
+    def working_memory(self, problem: Problem) -> float:
+        graph = problem.graph
+        return (32 + 48 * graph.directed) * graph.links.nnz + 36 * graph.node_count * (self.width + SPARE_VECTORS)
 
     def embed(self, links: sparse.csr_array) -> np.ndarray:
         values, vectors = spectral.spectrum(links, self.width)
@@ -148,7 +178,13 @@ class DeepWalk(_Embedding):
 
     def cost(self, problem: Problem) -> float:
         tokens = problem.graph.node_count * self.walks * self.length
-        return tokens * (self.window + 6) * (1.5e-8 + 3e-10 * self.width)
+        uncached = uncached_share(problem.graph, 2 * self.width)
+        return tokens * (self.window + 6) * (1.5e-8 + 3e-10 * self.width) * (1 + 3 * uncached)
+
+    def working_memory(self, problem: Problem) -> float:
+        graph = problem.graph
+        per_link = (24 * graph.weighted + 16 * graph.directed) * (1 + graph.directed)
+        return per_link * graph.links.nnz + graph.node_count * (self.walks * (12 * self.length + 24) + 12 * self.width)
 
     def embed(self, links: sparse.csr_array) -> np.ndarray:
         random = np.random.default_rng(0)
@@ -192,7 +228,13 @@ class PropagatedLabels(Block):
 
     def cost(self, problem: Problem) -> float:
         far = self._fold_count(problem) * self.hops if self.hops >= 3 else 0
-        return (8 + far) * self._hop_cost(problem) + 2e-8 * problem.graph.links.nnz
+        graph = problem.graph
+        waiting = waiting_cost(graph, label_width(problem) + 1) * (1 + graph.directed)
+        return (8 + far) * (self._hop_cost(problem) + waiting) + 2e-8 * graph.links.nnz
+
+    def working_memory(self, problem: Problem) -> float:
+        graph = problem.graph
+        return (48 + 64 * graph.directed) * graph.links.nnz + 72 * graph.node_count * (label_width(problem) + 2)
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
         graph, rows = problem.graph, problem.train.rows
@@ -224,7 +266,7 @@ class PropagatedLabels(Block):
     def _hop_cost(self, problem: Problem) -> float:
         graph = problem.graph
         entries = graph.links.nnz * (1 + graph.directed) + 8 * graph.node_count
-        return _SECONDS_PER_PRODUCT * entries * (label_width(problem) + 8)
+        return SECONDS_PER_PRODUCT * entries * (label_width(problem) + 8)
 
     def _fold_count(self, problem: Problem) -> int:
         """More folds hide fewer labels from each node, and cost more: as many as about a second allows."""

@@ -5,9 +5,27 @@ from numba import njit
 from scipy import sparse
 
 from sane.features.columns import reciprocal
+from sane.graph.graph import Graph
 
 STATISTICS = ("mean", "sum", "max", "min")
+SECONDS_PER_PRODUCT = 2e-10  # one link times one column, in the cache
+_CACHE_BYTES = 1 << 23
 _LARGEST = float(np.finfo(np.float32).max)
+
+
+def uncached_share(graph: Graph, columns: int) -> float:
+    """Of random reads from a table with a row for each node, those that wait for main memory."""
+    return max(1 - _CACHE_BYTES / (4 * graph.node_count * max(columns, 1)), 0)
+
+
+def waiting_cost(graph: Graph, columns: int) -> float:
+    """Rough one-core seconds spent waiting for memory, when a row of such a table is read along every link."""
+    return graph.links.nnz * uncached_share(graph, columns) * (2.5e-8 + 3e-10 * columns)
+
+
+def product_cost(graph: Graph, columns: int) -> float:
+    """Rough one-core seconds to add up `columns` numbers along every link."""
+    return SECONDS_PER_PRODUCT * graph.links.nnz * columns + waiting_cost(graph, columns)
 
 
 def directions(links: sparse.csr_array, directed: bool) -> list[sparse.csr_array]:
@@ -22,7 +40,9 @@ def either_way(links: sparse.csr_array, directed: bool) -> sparse.csr_array:
 
 def strengths(links: sparse.csr_array) -> np.ndarray:
     """Each row's total weight, in float64."""
-    return links @ np.ones(links.shape[1])
+    totals, filled = np.zeros(links.shape[0]), np.diff(links.indptr) > 0
+    totals[filled] = np.add.reduceat(links.data, links.indptr[:-1][filled], dtype=np.float64)
+    return totals
 
 
 def transitions(links: sparse.csr_array) -> sparse.csr_array:
@@ -46,10 +66,10 @@ def summarise(links: sparse.csr_array, directed: bool, values: np.ndarray) -> np
     """
     sides = []
     for side in directions(links, directed):
-        summary = np.zeros((len(values), len(STATISTICS), values.shape[1]), dtype=np.float32)
+        summary = np.zeros((side.shape[0], len(STATISTICS), values.shape[1]), dtype=np.float32)
         _summarise(side.indptr, side.indices, side.data, values, np.empty(values.shape[1]), summary)
-        sides.append(summary.reshape(len(values), len(STATISTICS) * values.shape[1]))
-    return np.hstack(sides)
+        sides.append(summary.reshape(len(summary), len(STATISTICS) * values.shape[1]))
+    return np.hstack(sides) if directed else sides[0]
 
 
 @njit(nogil=True, cache=True)

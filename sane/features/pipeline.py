@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 from threading import Lock
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from sane.data.dataset import Problem
 from sane.errors import SaneError
 from sane.features.block import Block, State
-from sane.features.propagated import propagated
+from sane.features.propagated import propagated, propagation_cost, propagation_memory
 from sane.graph.graph import Features, Graph
+from sane.nn.propagation import Propagation
 from sane.space.architecture import NONE
 from sane.space.choice import Choice
 from sane.space.registry import INPUTS, PROPAGATIONS, SCALINGS
+
+_KEPT_BYTES = 1 << 27  # larger columns are kept only while some training reads them
 
 
 class Part(NamedTuple):
@@ -101,7 +105,9 @@ class InputPipeline:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._fitted: dict[tuple[str, str], tuple[State, np.ndarray]] = {}
+        self._states: dict[tuple[str, str], State] = {}
+        self._columns: WeakValueDictionary[tuple[str, str], np.ndarray] = WeakValueDictionary()
+        self._kept: list[np.ndarray] = []
         self._locks: dict[tuple[str, str], Lock] = {}
 
     def fit(self, scaling: Choice, inputs: Sequence[Choice], propagation: Choice = NONE) -> FittedInputs:
@@ -115,13 +121,37 @@ class InputPipeline:
         fitted.remember(graph, blocks)
         return fitted
 
-    def cost(self, scaling: Choice, inputs: Sequence[Choice]) -> float:
+    def cost(self, scaling: Choice, inputs: Sequence[Choice], propagation: Choice = NONE) -> float:
         """Rough one-core seconds that `fit` still needs, from counted sizes."""
-        pending = {part.key: part.block for part in parts_of(scaling, inputs) if part.key not in self._fitted}
-        return float(sum(block.cost(self._problem) for block in pending.values()))
+        pending = {part.key: part.block for part in parts_of(scaling, inputs) if part.key not in self._columns}
+        fitting = sum(block.cost(self._problem) for block in pending.values())
+        return float(fitting + propagation_cost(*self._to_propagate(scaling, inputs, propagation)))
+
+    def memory(self, scaling: Choice, inputs: Sequence[Choice], propagation: Choice = NONE) -> float:
+        """Rough bytes of `fit` at its peak, beside the graph and including what it returns."""
+        problem, blocks = self._problem, [part.block for part in parts_of(scaling, inputs)]
+        sizes = [4 * problem.graph.node_count * block.column_count(problem) for block in blocks]
+        held = sum(sizes[scaling == NONE :])  # unscaled numbers are the graph's own
+        joined = sum(
+            size
+            for size, block in zip(sizes, blocks, strict=True)
+            if sum(each.late == block.late for each in blocks) > 1
+        )
+        propagating = propagation_memory(*self._to_propagate(scaling, inputs, propagation))
+        return held + max(joined + propagating, *(block.working_memory(problem) for block in blocks))
+
+    def _to_propagate(
+        self, scaling: Choice, inputs: Sequence[Choice], propagation: Choice
+    ) -> tuple[Propagation, Graph, int]:
+        graph = self._problem.graph
+        return (
+            propagation.make(PROPAGATIONS),
+            graph,
+            self.widths(scaling, inputs)[0] + graph.features.indicators.shape[1],
+        )
 
     def widths(self, scaling: Choice, inputs: Sequence[Choice]) -> tuple[int, int]:
-        """The widths of the numbers and of the late block that `apply` will return."""
+        """The widths of the numbers and of the late block that `apply` will return, before any propagation."""
         blocks = [part.block for part in parts_of(scaling, inputs)]
         numbers = sum(block.column_count(self._problem) for block in blocks if not block.late)
         late = sum(block.column_count(self._problem) for block in blocks if block.late)
@@ -129,6 +159,9 @@ class InputPipeline:
 
     def _fit_once(self, part: Part) -> tuple[State, np.ndarray]:
         with self._locks.setdefault(part.key, Lock()):
-            if part.key not in self._fitted:
-                self._fitted[part.key] = part.block.fit(self._problem)
-            return self._fitted[part.key]
+            if (columns := self._columns.get(part.key)) is None:
+                self._states[part.key], columns = part.block.fit(self._problem)
+                self._columns[part.key] = columns
+                if columns.nbytes <= _KEPT_BYTES:
+                    self._kept.append(columns)
+            return self._states[part.key], columns

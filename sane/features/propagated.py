@@ -1,8 +1,11 @@
 """Features after a propagation that is computed once, before training."""
 
+import math
+
 import numpy as np
 import torch
 
+from sane.features.neighbours import product_cost
 from sane.graph.adjacency import Adjacency
 from sane.graph.graph import Features, Graph
 from sane.nn.propagation import Propagation
@@ -13,6 +16,24 @@ _FEWEST_COLUMNS = 16  # a cache line
 
 def _block_width(graph: Graph) -> int:
     return _FEWEST_COLUMNS * max(_BLOCK_CELLS // (_FEWEST_COLUMNS * graph.node_count), 1)
+
+
+def propagation_cost(propagation: Propagation, graph: Graph, width: int) -> float:
+    """Rough one-core seconds of `propagated`, for features of that width."""
+    if not propagation.precomputes:
+        return 0.0
+    block = min(_block_width(graph), width + -width % _FEWEST_COLUMNS)
+    # The kernel is about three times as fast as the products that `product_cost` counts.
+    each = product_cost(graph, block) / 3 + 4e-9 * graph.node_count * block
+    return (propagation.steps + 0.5) * each * math.ceil(width / block)
+
+
+def propagation_memory(propagation: Propagation, graph: Graph, width: int) -> float:
+    """Its bytes at the peak, the result included."""
+    block = min(_block_width(graph), width + _FEWEST_COLUMNS)
+    return (
+        propagation.precomputes * 4 * graph.node_count * (width * propagation.copies + block * (4 + propagation.copies))
+    )
 
 
 def propagated(propagation: Propagation, graph: Graph, features: Features) -> Features:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from sane.features.block import State
-from sane.features.columns import fit_standard, reciprocal, standardise
+from sane.features.columns import by_chunks, fit_standard, reciprocal, standardise
 from sane.features.linear import SPARE_VECTORS, leading_eigenvectors, one_blas_thread
 from sane.graph.graph import Features
 
@@ -24,9 +24,9 @@ def reduction_cost(features: Features, width: int) -> float:
     return dense + wide * features.indicators.nnz * 2e-10 * products
 
 
-def fit_reduction(features: Features, width: int) -> State:
-    """Principal axes for the numbers and for the indicators, where either has more than `width` columns."""
-    sample = features.take(np.arange(0, len(features.numbers), 1 + len(features.numbers) // _SAMPLE_ROWS))
+def fit_reduction(features: Features, rows: np.ndarray, width: int) -> State:
+    """Principal axes of those rows' numbers and indicators, where either has more than `width` columns."""
+    sample = features.take(rows[:: 1 + len(rows) // _SAMPLE_ROWS])
     state: State = {}
     if sample.numbers.shape[1] > width:
         standard, numbers = fit_standard(sample.numbers, np.arange(len(sample.numbers)))
@@ -44,12 +44,14 @@ def reduce(state: State, features: Features) -> np.ndarray:
     """Float32 [nodes, `reduced_width`]. A block that is narrow enough stays as it is."""
     numbers = features.numbers
     if "number_axes" in state:
-        standard = standardise({"mean": state["number_mean"], "gain": state["number_gain"]}, numbers)
+        standard, axes = {"mean": state["number_mean"], "gain": state["number_gain"]}, state["number_axes"]
         with one_blas_thread():
-            numbers = standard @ state["number_axes"]
+            numbers = by_chunks(lambda chunk: standardise(standard, chunk) @ axes, numbers, axes.shape[1])
     if "indicator_axes" in state:
         return np.hstack([numbers, features.indicators @ state["indicator_axes"]], dtype=np.float32)
-    return np.hstack([numbers, features.indicators.toarray()], dtype=np.float32)
+    if features.indicators.shape[1]:
+        return np.hstack([numbers, features.indicators.toarray()], dtype=np.float32)
+    return np.ascontiguousarray(numbers)
 
 
 def _principal_axes(matrix: np.ndarray | sparse.csr_array, count: int) -> np.ndarray:

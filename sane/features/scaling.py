@@ -1,4 +1,4 @@
-"""How the user's numbers are scaled or embedded. Every scaling is fitted on the training rows."""
+"""How the user's numbers are scaled or embedded. Every scaling is fitted on the training rows, or a sample."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -9,14 +9,28 @@ from scipy.special import ndtri
 
 from sane.data.dataset import Problem
 from sane.features.block import Block, State
-from sane.features.columns import SECONDS_PER_CELL, fit_ranks, fit_standard, interpolate, standardise
+from sane.features.columns import (
+    SECONDS_PER_CELL,
+    by_chunks,
+    fit_ranks,
+    fit_standard,
+    interpolate,
+    sample_memory,
+    sampled,
+    standardise,
+)
 from sane.graph.graph import Graph
 from sane.space.registry import SCALINGS
 
 _SECONDS_PER_RANK = 3.5e-8
 
 
-class _Columnwise(Block):
+class _Scaling(Block):
+    def working_memory(self, problem: Problem) -> float:
+        return sample_memory(problem.graph.node_count, self.column_count(problem))
+
+
+class _Columnwise(_Scaling):
     seconds_per_cell: float
 
     def column_count(self, problem: Problem) -> int:
@@ -31,6 +45,9 @@ class Unscaled(_Columnwise):
     """The numbers as they are."""
 
     seconds_per_cell = 0.0
+
+    def working_memory(self, problem: Problem) -> float:
+        return 0.0
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
         return {}, problem.graph.features.numbers
@@ -60,18 +77,18 @@ class Quantile(_Columnwise):
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
         numbers, rows = problem.graph.features.numbers, problem.train.rows
-        state = fit_ranks(numbers[rows])
+        state = fit_ranks(sampled(numbers, rows))
         state["levels"] = ndtri(state["levels"])
-        standard, columns = fit_standard(interpolate(state, numbers), rows)
+        standard, columns = fit_standard(interpolate(state, numbers), rows, overwrite=True)
         return state | standard, columns
 
     def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
-        return standardise(state, interpolate(state, graph.features.numbers))
+        return standardise(state, interpolate(state, graph.features.numbers), overwrite=True)
 
 
 @SCALINGS.register("bins")
 @dataclass(frozen=True, kw_only=True)
-class Bins(Block):
+class Bins(_Scaling):
     """A piecewise-linear embedding: one ramp for each quantile bin, clip(rank·bins − j, 0, 1).
 
     The ramps rise with the rank rather than the value, so that a heavy tail cannot flatten the last one.
@@ -90,12 +107,12 @@ class Bins(Block):
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
         numbers, rows = problem.graph.features.numbers, problem.train.rows
-        state = fit_ranks(numbers[rows]) | {"starts": np.arange(self._bins_each(problem), dtype=np.float32)}
-        standard, columns = fit_standard(self._ramps(state, numbers), rows)
+        state = fit_ranks(sampled(numbers, rows)) | {"starts": np.arange(self._bins_each(problem), dtype=np.float32)}
+        standard, columns = fit_standard(self._ramps(state, numbers), rows, overwrite=True)
         return state | standard, columns
 
     def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
-        return standardise(state, self._ramps(state, graph.features.numbers))
+        return standardise(state, self._ramps(state, graph.features.numbers), overwrite=True)
 
     def _bins_each(self, problem: Problem) -> int:
         affordable = self.max_width // max(problem.graph.features.numbers.shape[1], 1)
@@ -104,5 +121,10 @@ class Bins(Block):
     @staticmethod
     def _ramps(state: State, numbers: np.ndarray) -> np.ndarray:
         starts = state["starts"]
-        ramps = interpolate(state, numbers)[:, :, None] * len(starts) - starts
-        return ramps.clip(0, 1).reshape(len(numbers), numbers.shape[1] * len(starts))
+        width = numbers.shape[1] * len(starts)
+
+        def of(chunk: np.ndarray) -> np.ndarray:
+            ramps = interpolate(state, chunk)[:, :, None] * len(starts) - starts
+            return ramps.clip(0, 1, out=ramps).reshape(len(chunk), width)
+
+        return by_chunks(of, numbers, width)

@@ -26,10 +26,10 @@ from sane.training.shelf import Chunk, Shelf
 
 CHUNK_FLOATS = 1 << 26  # the working memory of a chunk
 # A chunk that reads in place also does a little work for every node, so their number must not grow.
-_MOST_CHUNKS_IN_PLACE = 64
+_MOST_CHUNKS_IN_PLACE = 96
 _NEARLY_ALL = 0.8  # from this share of the nodes, finding the rest costs more than computing them
 # One-core seconds, where the senders' rows are far too many for the cache.
-_SECONDS = {"product": 2e-11, "cell": 4e-9, "edge": 3e-8, "edge cell": 1.5e-10, "gathered cell": 6e-10}
+_SECONDS = {"product": 2e-11, "cell": 6e-9, "edge": 3e-8, "edge cell": 1.5e-10, "gathered cell": 6e-10}
 
 
 def stream(
@@ -123,7 +123,7 @@ def inference_cost(network: Network, graph: Graph) -> InferenceCost:
     parameters = sum(parameter.numel() for parameter in network.parameters())
     cells = graph.features.numbers.shape[1] + sizes.widest * (1 + len(network.layers))
     seconds = nodes * (_SECONDS["product"] * parameters + _SECONDS["cell"] * cells) + edges * sizes.edge_seconds
-    held = nodes * (sizes.table + 8) + min(sizes.chunk, sizes.total) + sizes.reverses * 2 * edges
+    held = nodes * (sizes.table + 8) + 2 * min(sizes.chunk, sizes.total) + sizes.reverses * 2 * edges
     if network.propagation.depth:
         columns = network.out_channels + -network.out_channels % LANES
         seconds += network.propagation.depth * columns * (3 * _SECONDS["edge cell"] * edges + _SECONDS["cell"] * nodes)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from sane.errors import SaneError
 
-RESIDENT_BYTES = 1 << 28
+RESIDENT_BYTES = 1 << 27
 
 
 class Chunk(NamedTuple):
@@ -44,6 +44,7 @@ class Shelf:
                 finalize(self, self._file.close)
             for tensor in chunk.tensors:
                 np.save(self._file, tensor.numpy(force=True), allow_pickle=False)
+            self._file.flush()
         except OSError as error:
             raise SaneError(
                 f"Predicting on a graph this large keeps each layer's states in {tempfile.gettempdir()}, "

@@ -41,7 +41,9 @@ def test_wide_blocks_become_their_principal_components():
     features = Features(matrix, sparse.csr_array(matrix))
     standard, unit = stats.zscore(matrix), matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
     expected = np.hstack([standard @ np.linalg.svd(standard)[2][:3].T, matrix @ np.linalg.svd(unit)[2][:3].T])
-    np.testing.assert_allclose(abs(reduce(fit_reduction(features, 3), features)), abs(expected), atol=2e-3)
+    np.testing.assert_allclose(
+        abs(reduce(fit_reduction(features, np.arange(len(features.numbers)), 3), features)), abs(expected), atol=2e-3
+    )
 
 
 def test_heavy_tails_are_tamed():

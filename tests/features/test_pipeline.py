@@ -1,3 +1,4 @@
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Barrier
@@ -151,3 +152,26 @@ def test_options_past_their_limits_are_refused(option):
     assert checked.validate_python({"name": "node2vec", "q": 2, "width": 8}).options
     with pytest.raises(ValueError, match="node2vec option"):
         checked.validate_python({"name": "node2vec", **option})
+
+
+@pytest.mark.parametrize("flags", [{}, {"directed": True, "weighted": True}], ids=["plain", "directed"])
+@pytest.mark.parametrize("name", [*SCALINGS[1:], *INPUTS])
+def test_the_memory_estimate_is_near_what_fitting_allocates(name, flags):
+    chosen = choices(name) if name in SCALINGS else choices("none", [name])
+    InputPipeline(make_problem(**flags)).fit(*chosen)  # compiles
+    pipeline = InputPipeline(make_problem(nodes=2000, degree=10, numbers=40, **flags))
+    estimate = pipeline.memory(*chosen)
+    tracemalloc.start()
+    pipeline.fit(*chosen)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 0.8 < estimate / peak < 3
+
+
+def test_large_columns_are_kept_only_while_they_are_read(monkeypatch):
+    monkeypatch.setattr("sane.features.pipeline._KEPT_BYTES", 0)
+    pipeline = InputPipeline(make_problem())
+    fitted = pipeline.fit(*choices("standard"))
+    assert pipeline.cost(*choices("standard")) == 0
+    del fitted
+    assert pipeline.cost(*choices("standard")) > 0

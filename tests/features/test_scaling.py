@@ -5,8 +5,10 @@ import pytest
 from scipy import stats
 from sklearn.preprocessing import StandardScaler
 
+from sane.features import columns
 from sane.features.columns import LIMIT
 from sane.graph.graph import Features
+from sane.storage import arrays
 from tests.features.problems import fit, make_problem
 
 FITTED = ["standard", "quantile", "bins"]
@@ -42,9 +44,9 @@ def test_bins_of_an_even_column_are_its_piecewise_linear_encoding():
     np.testing.assert_allclose(scaled(column, {"name": "bins", "bins": 4})[TRAIN], expected, atol=0.02)
 
 
-@pytest.mark.parametrize(("columns", "width"), [(3, 24), (100, 200), (300, 300)])
-def test_many_columns_get_fewer_bins(columns, width):
-    assert scaled(np.tile(NUMBERS[:, :1], columns), "bins").shape[1] == width
+@pytest.mark.parametrize(("count", "width"), [(3, 24), (100, 200), (300, 300)])
+def test_many_columns_get_fewer_bins(count, width):
+    assert scaled(np.tile(NUMBERS[:, :1], count), "bins").shape[1] == width
 
 
 @pytest.mark.parametrize("scaling", FITTED)
@@ -70,3 +72,13 @@ def test_extreme_held_out_values_stay_bounded_and_change_no_training_row(scaling
     result = scaled(numbers, scaling)
     assert np.abs(result).max() <= LIMIT
     assert np.array_equal(result[TRAIN], scaled(NUMBERS, scaling)[TRAIN])
+
+
+@pytest.mark.parametrize("scaling", FITTED)
+def test_a_large_mapped_matrix_is_fitted_on_a_sample_and_scaled_in_chunks(scaling, monkeypatch, tmp_path):
+    whole = scaled(np.log(NUMBERS), scaling)
+    np.save(tmp_path / "x.npy", np.log(NUMBERS))
+    monkeypatch.setattr(arrays, "CHUNK_BYTES", 1000)
+    assert np.array_equal(scaled(np.load(tmp_path / "x.npy", mmap_mode="r"), scaling), whole)
+    monkeypatch.setattr(columns, "_sample_size", lambda columns: 500)
+    assert 0 < np.abs(scaled(np.log(NUMBERS), scaling) - whole).mean() < 0.1

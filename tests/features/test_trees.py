@@ -8,7 +8,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from sane.data.dataset import Labels, Target
 from sane.data.load import load_dataset
-from sane.features.trees import boosted_trees, statistics_table
+from sane.features import boosting
+from sane.features.trees import StatisticsTable, boosted_trees
 from tests.features.problems import awkward_problems, make_problem
 
 
@@ -60,6 +61,23 @@ def test_a_deadline_that_has_passed_leaves_a_weaker_model(classes):
     problem = make_problem(nodes=360, degree=8, indicators=12, classes=classes)
     (hurried, truth), (unhurried, _) = held_out(problem, seconds=0), held_out(problem)
     assert log_loss(truth, hurried) > log_loss(truth, unhurried) + 0.3
+
+
+@pytest.mark.parametrize("classes", [3, 12])
+def test_only_the_rows_asked_for_and_a_bounded_sample_are_described(classes, monkeypatch):
+    monkeypatch.setattr(boosting, "MOST_CELLS", 30_000)
+    monkeypatch.setattr(boosting, "WORK", 1e6)  # so that the learning rate does not depend on the rows
+    problem, rows = make_problem(nodes=900, numbers=40, classes=classes, directed=True), np.array([800, 3, 3, 51])
+    everything, described, describe = boosted_trees(problem, 0, seconds=0), [], StatisticsTable.__getitem__
+    monkeypatch.setattr(
+        StatisticsTable, "__getitem__", lambda self, rows: described.extend(rows) or describe(self, rows)
+    )
+    np.testing.assert_allclose(boosted_trees(problem, 0, seconds=0, rows=rows), everything[rows], atol=1e-6)
+    assert len(described) < 100
+
+
+def statistics_table(problem):
+    return StatisticsTable(problem)[np.arange(problem.graph.node_count)]
 
 
 def test_inductive_training_rows_show_no_held_out_node():
