@@ -70,5 +70,6 @@ def outputs(
     embeddings: bool = False,
 ) -> list[Tensor]:
     """`output_chunks` as a matrix for each member, in the order of `rows`."""
-    chunks = output_chunks(members, graph, known, rows=rows, embeddings=embeddings)
+    some = rows if rows is None or len(rows) else np.array([0])  # one row gives an empty result its shape
+    chunks = output_chunks(members, graph, known, rows=some, embeddings=embeddings)
     return [in_order(own, rows) for own in zip(*chunks, strict=True)]

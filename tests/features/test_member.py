@@ -35,6 +35,7 @@ def test_a_large_graphs_chunks_hold_a_small_graphs_outputs(name, monkeypatch):
     members = [Member(design, seeded(seed, lambda: Network(design, *sizes)).eval(), fitted) for seed in range(2)]
     expected = outputs(members, problem.graph)
     assert_close(outputs(members, problem.graph, rows=rows), [each[rows] for each in expected])
+    assert outputs(members, problem.graph, rows=rows[:0])[0].shape == (0, 3)
     monkeypatch.setattr(member, "is_large", lambda graph: True)
     monkeypatch.setattr(member, "_SUBGRAPH_ROWS", 50)
     monkeypatch.setattr(inference, "CHUNK_FLOATS", 2000)
