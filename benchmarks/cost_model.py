@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 from sane.data.load import load_dataset
 from sane.searchers.cost import SECONDS, VALIDATION_STRIDE, CostModel
-from sane.searchers.search import narrowed
+from sane.searchers.scale import narrowed
 from sane.searchers.trainer import Trainer
 from sane.space.space import load_space
 from sane.tasks.node import task_for

@@ -7,6 +7,7 @@ from sane.errors import SaneError
 from sane.graph.graph import Graph
 from sane.report.wording import format_size
 from sane.sampling.sampler import is_large
+from sane.storage.arrays import is_mapped
 from sane.training.cluster import Cluster
 from sane.training.machine import device_named, total_memory
 from sane.training.team import processes_here
@@ -24,7 +25,9 @@ class Resources:
         self._memory = (options.memory or _MEMORY_SHARE * total_memory(self.device)) / processes_here()
         numbers, entries, links = graph.features.numbers.nbytes, graph.features.indicators.nnz, graph.links.nnz
         if is_large(graph):  # read in place, beside its ids and labels
-            self._graph_bytes = numbers + 8 * (entries + links) + 80 * graph.node_count
+            self._graph_bytes = (
+                numbers * (not is_mapped(graph.features.numbers)) + 8 * (entries + links) + 80 * graph.node_count
+            )
         else:  # held reordered, transposed and normalised, for the training and the validation rows
             self._graph_bytes = 3 * numbers + 40 * entries + 80 * links
         self._is_shared = is_large(graph) or self._graph_bytes > _LARGEST_COPY or self.device.type != "cpu"

@@ -21,27 +21,22 @@ _TREES_COST = 2.0  # counted seconds: they bound their own work
 def fit_baselines(search: Search, seeds: int) -> dict[str, Predictions]:
     lab, problem = search.lab, search.lab.trainer.problem
     lab.listener.stage("Training the baselines")
+    rows, count = np.r_[problem.validation.rows, problem.test_rows], len(problem.validation.rows)
     seconds = search.limits(_SHARES["trees"] * lab.allowance.total).batch * lab.workers.count
-    trees = lab.workers.submit(lab.workers.delegate, _trees, search.seed, seconds)
+    trees = lab.workers.submit(lab.workers.delegate, _trees, search.seed, seconds, rows)
     standard = replace(search, space=standard_space(lab.trainer), trials=[], ceilings=Ceilings())
     networks = {name: _tuned_network(standard, name, seeds) for name in _AGGREGATORS}
-    if lab.trainer.sample:
-        networks["sgc"] = _best_of(standard, _linear_designs(standard), _SHARES["sgc"] * lab.allowance.total, seeds)
-    lab.allowance.charge(_TREES_COST)
     typical = np.array(lab.trainer.task.typical)
-    tables = {
-        "trivial": np.broadcast_to(typical, (problem.graph.node_count, len(typical))),
-        "trees": trees.result(),
-    }
-    others = {
-        name: Predictions([table[problem.validation.rows]], [table[problem.test_rows]])
-        for name, table in tables.items()
-    }
+    tables = {"trivial": np.broadcast_to(typical, (len(rows), len(typical))), "trees": trees.result()}
+    lab.allowance.charge(_TREES_COST)
+    if lab.trainer.sample:
+        networks["sgc"] = _tuned_sgc(standard, seeds)
+    others = {name: Predictions([table[:count]], [table[count:]]) for name, table in tables.items()}
     return others | {name: predictions for name, predictions in networks.items() if predictions is not None}
 
 
-def _trees(bench: Bench, seed: int, seconds: float) -> np.ndarray:
-    return boosted_trees(bench.trainer.problem, seed, seconds)
+def _trees(bench: Bench, seed: int, seconds: float, rows: np.ndarray) -> np.ndarray:
+    return boosted_trees(bench.trainer.problem, seed, seconds, rows)
 
 
 def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
@@ -56,17 +51,20 @@ def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
     return _best_of(search, designs, _SHARES[name] * search.lab.allowance.total, seeds)
 
 
-def _linear_designs(search: Search) -> list[Architecture]:
-    """SGC: one linear map of the twice propagated features. There are none if those would not fit."""
-    sgc = plain_network(search.lab.trainer).replace(layers=[], propagation="sgc", dropout=0.0)
-    fits = search.lab.costs.of_inputs(sgc).memory <= search.memory * search.lab.workers.count
-    return [sgc.replace(training={"learning_rate": rate, "weight_decay": 1e-6}) for rate in (0.05, 0.2, 0.01) if fits]
+def _tuned_sgc(search: Search, seeds: int) -> Predictions | None:
+    """One linear map of the twice propagated features. None if those would not fit."""
+    lab, plain = search.lab, plain_network(search.lab.trainer)
+    sgc = plain.replace(layers=[], propagation="sgc", dropout=0.0)
+    if lab.costs.of_inputs(sgc).memory - lab.costs.of_inputs(plain).memory > search.memory * lab.workers.count:
+        return None
+    designs = [sgc.replace(training={"learning_rate": rate, "weight_decay": 1e-6}) for rate in (0.05, 0.2, 0.01)]
+    predictions = _best_of(search, designs, _SHARES["sgc"] * lab.allowance.total, seeds)
+    lab.trainer.forget_inputs(sgc)
+    return predictions
 
 
 def _best_of(search: Search, designs: list[Architecture], share: float, seeds: int) -> Predictions | None:
     """Tries as many designs, and then seeds of the best, as its share allows. None if every one fails."""
-    if not designs:
-        return None
     lab = search.lab
     affordable = max(int(share / search.full_cost(designs[0])), 1)
     epochs = max(USEFUL_EPOCHS, 2 * int(share / len(designs) / search.epoch_cost(designs[0]) / 2))

@@ -11,7 +11,7 @@ from sane.graph.lanes import LANES
 from sane.nn.layer_aggregators import LSTM
 from sane.nn.network import UNKNOWN_EDGE_COST, Aggregation, Candidates, Network
 from sane.sampling.sampler import Sampler, SetUp, Shape
-from sane.searchers.trainer import Trainer
+from sane.searchers.trainer import Trainer, inputs_key
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
 from sane.training.inference import InferenceCost, inference_cost
@@ -52,10 +52,31 @@ class CostModel:
         self._trainer = trainer
         self._unfitted = InputPipeline(trainer.problem)
         self._shapes = cache(lambda sampler, depth, limit: sampler.shapes(depth, limit))
-        self.of = cache(self._of)
+        self.of, self.of_inference = cache(self._of), cache(self._of_inference)
 
     def of_input(self, choice: Choice) -> float:
         return self._unfitted.cost(Choice(name="none"), [choice])
+
+    def of_inputs(self, architecture: Architecture) -> SetUp:
+        """What is spent once on all that its network reads."""
+        key = inputs_key(architecture)
+        return SetUp(self._unfitted.cost(*key), self._unfitted.memory(*key))
+
+    def _of_inference(self, architecture: Architecture) -> InferenceCost:
+        """Of predicting every node, a layer at a time or, for shaDow, a batch of subgraphs at a time."""
+        problem, (network, _) = self._trainer.problem, self._shell(architecture)
+        if not network.subgraphs:
+            return inference_cost(network, problem.graph)
+        cost, targets = self.of(architecture), self._trainer.limit or len(problem.train.rows)
+        return InferenceCost(cost.epoch / _STEP * problem.graph.node_count / targets, cost.memory, 0)
+
+    def _shell(self, architecture: Architecture, candidates: Candidates | None = None) -> tuple[Network, int]:
+        """The network's shapes without its memory, and how many dense columns it reads."""
+        problem = self._trainer.problem
+        numbers, late = self._unfitted.widths(architecture.scaling, architecture.inputs)
+        sizes = numbers + problem.graph.features.indicators.shape[1], len(problem.target.names), late
+        with torch.device("meta"):
+            return Network(architecture, *sizes, candidates), numbers
 
     def _samplers(self, architecture: Architecture) -> tuple[Sampler, Sampler | None]:
         train, validation = self._trainer.samplers(architecture)
@@ -68,11 +89,7 @@ class CostModel:
 
     def _of(self, architecture: Architecture, candidates: Candidates | None = None) -> Cost:
         """With `candidates`, of a supernet that runs them all."""
-        problem = self._trainer.problem
-        numbers, late = self._unfitted.widths(architecture.scaling, architecture.inputs)
-        sizes = numbers + problem.graph.features.indicators.shape[1], len(problem.target.names), late
-        with torch.device("meta"):  # shapes without memory
-            network = Network(architecture, *sizes, candidates)
+        problem, (network, numbers) = self._trainer.problem, self._shell(architecture, candidates)
         on_cpu, samplers = self._trainer.device.type == "cpu", self._samplers(architecture)
         train, validation = (
             [

@@ -10,7 +10,7 @@ from sane.space.registry import SEARCHERS
 from sane.space.space import Chooser
 
 _FOUNDERS = 5  # scored trials that are drawn afresh, of which the best is the first parent
-_STUCK = 8  # children in a row that are no better, for each kind of decision, before one more kind changes at once
+_STUCK = 8  # children in a row that are no better, for each kind of decision, before several may change at once
 
 
 @SEARCHERS.register("evolution")
@@ -30,9 +30,10 @@ class Evolution(Proposer):
     def propose(self, number: int) -> Chooser:
         steps = self._best.steps if self._best and self._scored >= _FOUNDERS else {}
         kinds = sorted({step.kind for step in steps.values()})
-        changed = (
-            self.rng.sample(kinds, min(1 + self._no_better // (_STUCK * len(kinds)), len(kinds))) if kinds else [""]
-        )
+        count = 1
+        while self._no_better > _STUCK * len(kinds) and self.rng.random() < 0.5:
+            count += 1
+        changed = self.rng.sample(kinds, min(count, len(kinds))) or [""]
         kept = {name: step.pick for name, step in steps.items() if step.kind not in changed}
         self._open[number] = Episode(self._controllers[changed[0]], self.rng, kept), changed[0]
         return self._open[number][0]

@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -17,9 +17,8 @@ from sane.searchers.checkpoints import Checkpoints
 from sane.searchers.cost import CostModel
 from sane.searchers.listener import Listener
 from sane.searchers.records import Outcome
-from sane.searchers.trainer import Trainer
-from sane.space.architecture import Architecture
-from sane.space.choice import Choice
+from sane.searchers.trainer import Trainer, inputs_key
+from sane.space.architecture import NONE, Architecture
 from sane.storage.journal import Journal
 from sane.training.loop import Checkpoint, Training
 from sane.training.workers import Workers
@@ -56,7 +55,7 @@ class Lab:
         self.bench = workers.context = Bench(trainer, self._watch)
         self.checkpoints = checkpoints
         self._charged_epochs: dict[Identity, int] = {}
-        self._charged_once: set[Choice] = set()
+        self._charged_once: set[Hashable] = set()
 
     def elapsed(self) -> float:
         return time.perf_counter() - self._started
@@ -110,10 +109,12 @@ class Lab:
         once = sum(cost for key, cost in self._one_off_costs(job.architecture).items() if key not in self._charged_once)
         return epochs * self.costs.of(job.architecture).epoch + once
 
-    def _one_off_costs(self, architecture: Architecture) -> dict[Choice, float]:
+    def _one_off_costs(self, architecture: Architecture) -> dict[Hashable, float]:
         """Of the choices whose work all trainings share."""
-        inputs = {choice: self.costs.of_input(choice) for choice in architecture.inputs}
-        return inputs | {architecture.sampler: self.costs.of_sampler(architecture).seconds}
+        costs: dict[Hashable, float] = {choice: self.costs.of_input(choice) for choice in architecture.inputs}
+        if (key := inputs_key(architecture))[-1] != NONE:
+            costs[key] = self.costs.of_inputs(architecture).seconds - sum(costs.values())
+        return costs | {architecture.sampler: self.costs.of_sampler(architecture).seconds}
 
     def checkpoint(self, job: Job) -> Checkpoint:
         reached = self.checkpoints.get(job)

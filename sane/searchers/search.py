@@ -16,6 +16,7 @@ from sane.searchers.lab import CANDIDATE_FAULTS, UNLIMITED, Lab, Limits
 from sane.searchers.records import Outcome, SlotHistory, Trial
 from sane.searchers.scale import USEFUL_EPOCHS, plain_network, stretch
 from sane.searchers.standards import baseline_settings
+from sane.searchers.trainer import inputs_key
 from sane.space.architecture import Architecture
 from sane.space.space import Decisions, Space
 from sane.training.loop import Patience
@@ -26,6 +27,8 @@ _TRAINING_SHARE = 0.11  # of the whole allowance, for any one training
 _PLAIN_MARGIN, _LARGEST_SHARE = 2, 0.3
 _FINALS_SHARE = 0.6
 _NARROWEST = 32  # unless a ceiling asks for less
+# On samples, inputs and samplers may take this many times the graph's own memory, or this many bytes.
+_EXTRA_GRAPHS, _EXTRA_BYTES = 3, 1e9
 _HOPELESS = 36  # trials without one success
 
 Design = tuple[Architecture, Decisions]
@@ -97,10 +100,17 @@ class Search:
         costs = self.lab.costs
         inference, plain = costs.of_inference(architecture), costs.of_inference(self._plain)
         inputs, plain_inputs = costs.of_inputs(architecture), costs.of_inputs(self._plain)
-        # Any two workers may hold different inputs, and those of the leader stay too.
-        kept = 2 * (inputs.memory - plain_inputs.memory) + costs.of_sampler(architecture).memory
-        is_quick = inputs.seconds - plain_inputs.seconds <= share and inference.seconds <= max(share, 2 * plain.seconds)
-        return is_quick and kept + inference.memory <= self.memory * self.lab.workers.count
+        if inputs.seconds - plain_inputs.seconds > share or inference.seconds > max(share, 3 * plain.seconds):
+            return False
+        # What every trial has set up stays, and each of them may be the one that predicts.
+        everyone = [architecture, *(trial.architecture for trial in self.trials)]
+        kept = {inputs_key(each): costs.of_inputs(each).memory - plain_inputs.memory for each in everyone}
+        set_up = {each.sampler: costs.of_sampler(each).memory for each in everyone}
+        extra = sum(kept.values()) + sum(set_up.values())
+        predicting = max(costs.of_inference(each).memory for each in everyone)
+        graph = self.lab.trainer.problem.graph
+        modest = max(_EXTRA_GRAPHS * (plain_inputs.memory + 8 * graph.links.nnz), _EXTRA_BYTES)
+        return extra <= modest and extra + predicting <= self.memory * self.lab.workers.count
 
     def allows(self, architecture: Architecture) -> bool:
         """Whether it is within the user's ceilings."""

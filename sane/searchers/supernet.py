@@ -11,7 +11,7 @@ from torch import Tensor
 from sane.nn.network import Candidates, Path, Pick
 from sane.searchers.records import SlotHistory
 from sane.space.choice import Choice
-from sane.space.space import Decisions, Domain, Range, Space, nearest
+from sane.space.space import Decisions, Range, Space, nearest
 
 _KEPT_SNAPSHOTS = 100
 

@@ -1,6 +1,6 @@
 """Turns an architecture into a training on one problem, sharing what can be shared between trainings."""
 
-from functools import cache, lru_cache
+from functools import cache
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -23,6 +23,15 @@ from sane.training.loop import Feed, Training, seeded
 
 _KEPT_INPUT_ROWS = 250_000  # over all cached sets of inputs, each of which holds three copies of its rows
 
+InputsKey = tuple[Choice, tuple[Choice, ...], Choice]
+Prepared = tuple[FittedInputs, NodeInputs, NodeInputs]  # and what they give on the training and validation graphs
+
+
+def inputs_key(architecture: Architecture) -> InputsKey:
+    """The scaling, the inputs and the propagation; one of the logits leaves the inputs as they are."""
+    precomputes = architecture.propagation.make(PROPAGATIONS).precomputes
+    return architecture.scaling, architecture.inputs, architecture.propagation if precomputes else NONE
+
 
 class Sample(NamedTuple):
     """How many targets stand for all, where a whole pass is too slow."""
@@ -44,7 +53,8 @@ class Trainer:
             Problem(self._train_graph, problem.target, problem.train, problem.validation, problem.test_rows)
         )
         self._samplers: dict[tuple[Recipe, Labels], Sampler] = {}
-        self._inputs = lru_cache(min(max(_KEPT_INPUT_ROWS // problem.graph.node_count, 1), 6))(self._compute_inputs)
+        self._inputs: dict[InputsKey, Prepared] = {}  # the latest used come last
+        self._input_locks: dict[InputsKey, Lock] = {}
         self._lock = Lock()
         self._read(sample)
 
@@ -92,25 +102,27 @@ class Trainer:
         """In an epoch."""
         return self.samplers(architecture)[0].step_count(self.limit)
 
-    @property
-    def steps_an_epoch(self) -> int:
-        return self._sampler(FULL, self._train_graph, self.problem.train).step_count(self.limit)
+    def _inputs_of(self, architecture: Architecture) -> Prepared:
+        key = inputs_key(architecture)
+        with self._input_locks.setdefault(key, Lock()):
+            prepared = self._inputs.get(key) or self._compute_inputs(key)
+            with self._lock:
+                self._inputs.pop(key, None)
+                self._inputs[key] = prepared
+                # On a large graph they are too dear to compute twice, and a search admits only as many as fit.
+                most = min(max(_KEPT_INPUT_ROWS // self.problem.graph.node_count, 2), 6)
+                if len(self._inputs) > most and not is_large(self.problem.graph):
+                    del self._inputs[next(iter(self._inputs))]
+        return prepared
 
-    def _compute_inputs(
-        self, scaling: Choice, inputs: tuple[Choice, ...], propagation: Choice
-    ) -> tuple[FittedInputs, NodeInputs, NodeInputs]:
-        fitted = self.pipeline.fit(scaling, inputs, propagation)
+    def _compute_inputs(self, key: InputsKey) -> Prepared:
+        fitted = self.pipeline.fit(*key)
         train = NodeInputs(*fitted.apply(self._train_graph))
-        return (
-            fitted,
-            train,
-            NodeInputs(*fitted.apply(self._validation_graph)) if self.problem.inductive else train,
-        )
+        return fitted, train, NodeInputs(*fitted.apply(self._validation_graph)) if self.problem.inductive else train
 
-    def _inputs_of(self, architecture: Architecture) -> tuple[FittedInputs, NodeInputs, NodeInputs]:
-        # A propagation of the logits leaves the inputs as they are, and so shares them.
-        propagation = architecture.propagation if architecture.propagation.make(PROPAGATIONS).precomputes else NONE
-        return self._inputs(architecture.scaling, architecture.inputs, propagation)
+    def forget_inputs(self, architecture: Architecture) -> None:
+        with self._lock:
+            self._inputs.pop(inputs_key(architecture), None)
 
     def start(self, architecture: Architecture, seed: int, candidates: Candidates | None = None) -> Training:
         """A fresh network at epoch 0; with `candidates`, a supernet."""

@@ -22,9 +22,7 @@ def tables():
 
 
 def trained(architecture, data):
-    run = sane.train(architecture, data, epochs=2, quiet=True)
-    stored_graph.save_graph(run.folder / "graph.safetensors", data.problem.graph, data.ids, data.origin)
-    return run
+    return sane.train(architecture, data, epochs=2, quiet=True)
 
 
 def test_fingerprints_are_those_in_released_run_folders(monkeypatch):
