@@ -1,6 +1,6 @@
 """From an architecture's scaling and inputs to the arrays that its network reads."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from threading import Lock
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -108,9 +108,18 @@ class InputPipeline:
         self._states: dict[tuple[str, str], State] = {}
         self._columns: WeakValueDictionary[tuple[str, str], np.ndarray] = WeakValueDictionary()
         self._kept: list[np.ndarray] = []
-        self._locks: dict[tuple[str, str], Lock] = {}
+        self._whole: WeakValueDictionary[Hashable, FittedInputs] = WeakValueDictionary()
+        self._locks: dict[Hashable, Lock] = {}
 
     def fit(self, scaling: Choice, inputs: Sequence[Choice], propagation: Choice = NONE) -> FittedInputs:
+        """The same object for as long as anything holds it, so that features are propagated once."""
+        key = scaling, tuple(inputs), propagation
+        with self._locks.setdefault(key, Lock()):
+            if (fitted := self._whole.get(key)) is None:
+                self._whole[key] = fitted = self._fit(*key)
+        return fitted
+
+    def _fit(self, scaling: Choice, inputs: Sequence[Choice], propagation: Choice) -> FittedInputs:
         graph = self._problem.graph
         state, blocks = {"sizes": np.array(graph.sizes)}, []
         for part in parts_of(scaling, inputs):
@@ -123,6 +132,8 @@ class InputPipeline:
 
     def cost(self, scaling: Choice, inputs: Sequence[Choice], propagation: Choice = NONE) -> float:
         """Rough one-core seconds that `fit` still needs, from counted sizes."""
+        if (scaling, tuple(inputs), propagation) in self._whole:
+            return 0.0
         pending = {part.key: part.block for part in parts_of(scaling, inputs) if part.key not in self._columns}
         fitting = sum(block.cost(self._problem) for block in pending.values())
         return float(fitting + propagation_cost(*self._to_propagate(scaling, inputs, propagation)))
@@ -132,11 +143,8 @@ class InputPipeline:
         problem, blocks = self._problem, [part.block for part in parts_of(scaling, inputs)]
         sizes = [4 * problem.graph.node_count * block.column_count(problem) for block in blocks]
         held = sum(sizes[scaling == NONE :])  # unscaled numbers are the graph's own
-        joined = sum(
-            size
-            for size, block in zip(sizes, blocks, strict=True)
-            if sum(each.late == block.late for each in blocks) > 1
-        )
+        early = [size for size, block in zip(sizes, blocks, strict=True) if not block.late]
+        joined = sum(early) if len(early) > 1 else 0  # a second copy, side by side
         propagating = propagation_memory(*self._to_propagate(scaling, inputs, propagation))
         return held + max(joined + propagating, *(block.working_memory(problem) for block in blocks))
 

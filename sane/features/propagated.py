@@ -31,9 +31,8 @@ def propagation_cost(propagation: Propagation, graph: Graph, width: int) -> floa
 def propagation_memory(propagation: Propagation, graph: Graph, width: int) -> float:
     """Its bytes at the peak, the result included."""
     block = min(_block_width(graph), width + _FEWEST_COLUMNS)
-    return (
-        propagation.precomputes * 4 * graph.node_count * (width * propagation.copies + block * (4 + propagation.copies))
-    )
+    columns = width * propagation.copies + block * (4 + propagation.copies)
+    return 4 * graph.node_count * columns if propagation.precomputes else 0.0
 
 
 def propagated(propagation: Propagation, graph: Graph, features: Features) -> Features:

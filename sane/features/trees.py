@@ -60,10 +60,9 @@ class StatisticsTable:
         self._reduced = reduce(fit_reduction(features, problem.train.rows, width), features)
         self._sides = directions(graph.links, graph.directed)
         telling, dense = _telling_columns(problem, width), features.numbers.shape[1]
-        self._numbers, self._indicators = (
-            telling[telling < dense],
-            features.indicators[:, telling[telling >= dense] - dense],
-        )
+        self._numbers = telling[telling < dense]
+        self._indicators = features.indicators[:, telling[telling >= dense] - dense]
+        # Which of those, numbers first, are among the most telling.
         self._averaged = np.argsort(telling >= dense, kind="stable") < _AVERAGED_COLUMNS
         self._is_training, self._is_held_out = np.zeros((2, graph.node_count), dtype=bool)
         if problem.inductive:

@@ -50,9 +50,8 @@ class Model(Network):
             message = "This model reads x as it is: its scaling and inputs are fitted by sane.train, not sane.build."
             warnings.warn(message, stacklevel=4)
         if self.subgraphs:
-            return self._on_subgraphs(
-                x.to_dense(), late, self._kept("batches", edges, (len(x), x.device), lambda: self._drawn(links))
-            )
+            batches = self._kept("batches", edges, (len(x), x.device), lambda: self._drawn(links))
+            return self._on_subgraphs(x.to_dense(), late, batches)
         if x.requires_grad:
             numbers, indicators = self._read(x, hop)
         else:
@@ -82,9 +81,8 @@ class Model(Network):
             own_late = None if late is None else late[batch.positions]
             return replace(batch, numbers=numbers, late=own_late, others=tuple(map(filled, batch.others)))
 
-        logits, positions = zip(
-            *[(Network.forward(self, filled(each)), each.positions) for each in batches], strict=True
-        )
+        results = [(Network.forward(self, filled(batch)), batch.positions) for batch in batches]
+        logits, positions = zip(*results, strict=True)
         return torch.cat(logits)[torch.cat(positions).argsort()]
 
     def _kept(self, name: str, tensors: list[Tensor], extra: object, compute: Any) -> Any:

@@ -29,7 +29,7 @@ CHUNK_FLOATS = 1 << 26  # the working memory of a chunk
 _MOST_CHUNKS_IN_PLACE = 96
 _NEARLY_ALL = 0.8  # from this share of the nodes, finding the rest costs more than computing them
 # One-core seconds, where the senders' rows are far too many for the cache.
-_SECONDS = {"product": 2e-11, "cell": 6e-9, "edge": 3e-8, "edge cell": 1.5e-10, "gathered cell": 6e-10}
+_SECONDS = {"product": 2e-11, "cell": 6e-9, "edge": 3e-8, "edge cell": 1.5e-10, "gathered cell": 6e-10, "filed": 7e-10}
 
 
 def stream(
@@ -131,6 +131,7 @@ def inference_cost(network: Network, graph: Graph) -> InferenceCost:
     carried = network.out_channels if _head_blocks(network, network.only_path) else len(network.skips) * sizes.widest
     shelved = 4 * nodes * (2 * sizes.widest + carried) * bool(sizes.table)
     resident = min(shelved, shelf.RESIDENT_BYTES)
+    seconds += _SECONDS["filed"] * (shelved - resident) * sum(layer.reads_neighbours for layer in network.layers)
     return InferenceCost(seconds, 4 * held + 2 * resident, 2 * (shelved - resident))
 
 

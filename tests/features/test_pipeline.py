@@ -175,3 +175,11 @@ def test_large_columns_are_kept_only_while_they_are_read(monkeypatch):
     assert pipeline.cost(*choices("standard")) == 0
     del fitted
     assert pipeline.cost(*choices("standard")) > 0
+
+
+def test_features_are_propagated_once():
+    pipeline, chosen = InputPipeline(make_problem()), (*choices("standard"), Choice(name="sgc"))
+    assert pipeline.cost(*chosen) > pipeline.cost(*chosen[:2])
+    fitted = pipeline.fit(*chosen)
+    assert pipeline.fit(*chosen) is fitted
+    assert pipeline.cost(*chosen) == 0

@@ -15,7 +15,7 @@ from sane.sampling.batch import NodeInputs
 from sane.sampling.full import FullSampler
 from sane.space.registry import AGGREGATORS
 from sane.training import inference, shelf
-from sane.training.inference import layer_by_layer, stream
+from sane.training.inference import inference_cost, layer_by_layer, stream
 from sane.training.loop import infer
 from tests.nn.test_network import CANDIDATES, COMBINERS, LATE, NAMES, NODES, make_graph, make_network
 
@@ -124,3 +124,15 @@ def test_a_temporary_folder_that_fails_is_named(monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
     with pytest.raises(SaneError, match=r"missing.*\n.*TMPDIR"):
         assert_exact(make_network(["gcn"]), make_graph())
+
+
+def test_the_cost_is_counted_without_weights_and_grows_with_the_graph_and_the_width():
+    def cost(density, width):
+        network = make_network(["gat", "gcn"], width=width)
+        counted = inference_cost(network, make_graph(density))
+        assert inference_cost(network.to("meta"), make_graph(density)) == counted
+        return counted
+
+    small, denser, wider = cost(0.01, 32), cost(0.3, 32), cost(0.01, 64)
+    assert denser.seconds > small.seconds
+    assert all(more > less > 0 for more, less in zip(wider, small, strict=True))
