@@ -20,6 +20,8 @@ _FEW_NODES = 700
 
 def _rivals(search: Search) -> list[Trial]:
     """Leaders and standard designs in turn, as many as the share affords; none if that is only one."""
+    if search.lab.trainer.sample:
+        return []  # its finalists are judged on the whole graph
     ranked = search.ranked()
     standards = [trial for trial in ranked if trial.origin == "standard"][:_STANDARDS]
     in_turn = [
