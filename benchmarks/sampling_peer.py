@@ -67,6 +67,11 @@ def training(batches, aggregator, is_sparse):
         yield optimiser.step()
 
 
+def corrected(nodes, adjacency, node_norms, edge_norms):
+    """GraphSAINT's corrections, looked up as PyG's loader does. What they are has no bearing on the time."""
+    return node_norms[nodes], edge_norms[adjacency.storage.value()]
+
+
 def samplers(data, offsets, senders, rows):
     """For each: its name, a loader, and an endless iterator that samples without gathering."""
 
@@ -95,7 +100,8 @@ def samplers(data, offsets, senders, rows):
         ("saint_edge", walks(data, SETTINGS["saint_edge"]["edges"], 1, num_steps=100)),
         ("saint_walk", walks(data, *SETTINGS["saint_walk"].values(), num_steps=100)),
     ):
-        yield name, batches, map(batches.__getitem__, count())
+        norms = torch.rand(data.num_nodes), torch.rand(data.num_edges)
+        yield name, batches, (corrected(*batches[step], *norms) for step in count())
 
     size, hops, fanout = SETTINGS["shadow_hop"].values()
     batches = loader.ShaDowKHopSampler(data, hops, fanout, rows, batch_size=size, shuffle=True)

@@ -15,8 +15,8 @@ SETTINGS = {
 
 
 def seconds_each(work, enough=0.6):
-    """The mean CPU time, on all threads, of an endless iterator's items after the first two."""
-    list(islice(work, 2))
+    """The mean CPU time, on all threads, of an endless iterator's items after the first four."""
+    list(islice(work, 4))
     start = time.process_time()
     for count, _ in enumerate(work, 1):
         if (spent := time.process_time() - start) > enough and count >= 4:

@@ -37,6 +37,7 @@ class Adjacency:
     weights: Tensor  # [edges], positive
     degrees: Tensor  # [senders]: the total weight that each receives in the whole graph
     weighted: bool = False  # False: every weight is 1
+    used_once: bool = False  # so a transpose would not repay its making
     _same_pattern: "Adjacency | None" = None  # shares the work of transposing
 
     @classmethod

@@ -51,8 +51,9 @@ class WeightedSum(Primitive):
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
         adjacency = context.adjacency
-        if adjacency.receiver_count > 4 * adjacency.sender_count and gradient.shape[1] % 32 == 0:
-            # Nodes × feature columns: the result is far smaller than what the transpose would gather from.
+        # Nodes × feature columns: the result is far smaller than what the transpose would gather from.
+        is_tall = adjacency.receiver_count > 4 * adjacency.sender_count
+        if (is_tall or adjacency.used_once) and gradient.shape[1] % 32 == 0:
             out, work = gradient.new_zeros(adjacency.sender_count, gradient.shape[1]), adjacency.edge_count
             launch(
                 kernels.scattered_sum,

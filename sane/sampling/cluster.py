@@ -13,7 +13,7 @@ from sane.space.registry import SAMPLERS
 
 _PART_SIZE, _MOST_PARTS = 128, 2_000
 # METIS, for each link and node.
-_SECONDS, _BYTES = 1e-6, 100
+_SECONDS, _BYTES = 3e-6, 120
 
 
 @SAMPLERS.register("cluster")

@@ -5,7 +5,7 @@ import random
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from sane.graph.adjacency import Adjacency
+from sane.graph.lanes import LANES
 from sane.sampling import kernels
 from sane.sampling.batch import Batch, Hop, NodeInputs, stays_sparse
 from sane.sampling.kernels import Block
@@ -57,6 +58,13 @@ class Draw:
     hops: list[Hop]
     extras: dict[str, Any] = field(default_factory=dict)  # further fields of the batch
     others: tuple["Draw", ...] = ()
+
+
+def _aligned_matrix(rows: int, columns: int) -> np.ndarray:
+    """It starts on a cache line. Its room is one of a few sizes, so that the next batch can reuse it when freed."""
+    room = np.empty(1 << (rows * columns + LANES).bit_length(), np.float32)
+    start = -room.ctypes.data // room.itemsize % LANES
+    return room[start : start + rows * columns].reshape(rows, columns)
 
 
 class DrawingSampler(Sampler):
@@ -145,13 +153,13 @@ class DrawingSampler(Sampler):
         nodes, numbers, indicators = draw.nodes, np.asarray(inputs.features.numbers), inputs.features.indicators
         sparse, columns = None, numbers.shape[1]
         width = columns if stays_sparse(indicators) else inputs.features.width
-        gathered = torch.empty(len(nodes), width, dtype=torch.float32).numpy()  # aligned to cache lines, unlike numpy's
+        gathered = _aligned_matrix(len(nodes), width)
         if columns:
             kernels.take_rows(numbers, nodes, gathered)
         if stays_sparse(indicators):
             taken = indicators[nodes]
             block = Block(taken.indptr, taken.indices.astype(np.int32, copy=False), taken.data)
-            sparse = self.adjacency(block, np.ones(indicators.shape[1], np.float32))
+            sparse = replace(self.adjacency(block, np.ones(indicators.shape[1], np.float32)), used_once=True)
         elif indicators.shape[1]:
             kernels.take_rows(inputs.dense_indicators, nodes, gathered[:, columns:] if columns else gathered)
         late, positions = self.tensor(inputs.late[nodes[: len(draw.positions)]]), self.tensor(draw.positions)

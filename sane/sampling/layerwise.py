@@ -15,8 +15,6 @@ from sane.sampling.sampler import Count
 from sane.sampling.topology import link_counts, rescaled
 from sane.space.registry import SAMPLERS
 
-_NODES_A_TARGET = 4
-
 
 @compiled
 def _squared_columns(block: Block, row_scales: Array, columns: int) -> Array:
@@ -57,7 +55,10 @@ class _LayerSampler(TargetSampler):
 
     @property
     def _budget(self) -> int:
-        return self.nodes or _NODES_A_TARGET * self.batch_size
+        """By default enough for most of the targets' neighbours, but no more than a quarter of the graph."""
+        count = self.graph.node_count
+        each = min(max(0.75 * self.graph.links.nnz / count, 4), 16)
+        return self.nodes or max(min(round(each * self.batch_size), count // 4), self.batch_size)
 
     def _hop(self, blocks: list[Block], nodes: Array) -> Hop:
         return self.hop(blocks, nodes)

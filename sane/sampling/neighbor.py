@@ -11,8 +11,8 @@ from sane.sampling.kernels import Block
 from sane.sampling.sampler import Count
 from sane.space.registry import SAMPLERS
 
-# A target then reaches at most 211 nodes in three hops, and only 300 more with each hop past the third.
-_FANOUTS = (10, 5, 3, 2, 1)
+# A target then reaches at most 136 nodes in two hops, and only 240 more with each further hop.
+_FANOUTS = (15, 8, 2, 1)
 
 
 def _stacked(blocks: list[Block]) -> Block:

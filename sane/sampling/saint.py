@@ -21,7 +21,7 @@ _PILOTS = 4
 _COUNTING_SEEDS = 2**62  # above every seed that a training draws
 # A small graph is covered more often than the paper's 25 times, as long as that reads only so many links.
 _COVERAGE, _MOST_COVERAGE, _CHEAP_LINKS = 25, 200, 3e7
-_SECONDS_A_LINK = 6e-9
+_SECONDS_A_LINK = 5e-9
 _MOST_NODE_DRAWS = 250_000
 
 
@@ -190,7 +190,7 @@ class SaintEdgeSampler(_SaintSampler):
 class SaintWalkSampler(_SaintSampler):
     """Walks of `steps` steps from `roots` uniform nodes."""
 
-    roots: Count | None = None
+    roots: Annotated[int, Field(ge=1, le=10**6)] | None = None
     steps: Annotated[int, Field(ge=1, le=100)] = 2
 
     def visits(self, seed: int) -> Array:
@@ -208,3 +208,6 @@ class SaintFrontierSampler(_SaintSampler):
     def visits(self, seed: int) -> Array:
         count = self.nodes or self.usual_size
         return _frontier_walk(self.routes.links, self.frontier or math.ceil(count / 4), count, seed)
+
+    def links_read(self, draw: Draw) -> float:
+        return super().links_read(draw) + 60 * len(draw.nodes)  # each step waits for the one before

@@ -14,7 +14,7 @@ from pydantic import Field
 from sane.graph.graph import Graph
 from sane.sampling.batch import Batch, Hop, NodeInputs, stays_sparse
 
-Count = Annotated[int, Field(ge=1, le=10**8)]
+Count = Annotated[int, Field(ge=1, le=10**7)]
 LARGE_NODES, LARGE_LINKS = 250_000, 5_000_000
 
 

@@ -9,6 +9,7 @@ from numpy import ndarray as Array
 from numpy import uint64
 from pydantic import Field
 
+from sane.errors import SaneError
 from sane.graph.compiling import compiled
 from sane.sampling.batch import FARTHEST, Pool
 from sane.sampling.drawing import Draw, TargetSampler, nested
@@ -19,6 +20,7 @@ from sane.space.architecture import MAX_DEPTH
 from sane.space.registry import SAMPLERS
 
 _UNREACHED = MAX_DEPTH + 1
+_MOST_NODES = 10_000_000  # in one batch
 
 Members = tuple[Array, Array]  # the nodes of all subgraphs, each one's target first, and the bounds between them
 
@@ -48,6 +50,8 @@ def _balls(links: Block, targets: Array, hops: int, fanout: int, seed: int, plac
         bounds[row + 1] = count
         for node in nodes[bounds[row] : count]:
             places[uint64(node)] = 0
+        if count > _MOST_NODES:
+            break
     return nodes[:count], bounds
 
 
@@ -129,7 +133,13 @@ class ShadowHopSampler(_ShadowSampler):
 
     def ball(self, chosen: Array, seed: int) -> Members:
         with self.topology.places() as places:
-            return _balls(self.routes.links, self.rows[chosen], self.hops, self.fanout, seed, places)
+            nodes, bounds = _balls(self.routes.links, self.rows[chosen], self.hops, self.fanout, seed, places)
+        if len(nodes) > _MOST_NODES:
+            raise SaneError(
+                f"The subgraphs of one shaDow batch hold over {_MOST_NODES:,} nodes.\n"
+                "Lower the sampler's hops, fanout or batch_size."
+            )
+        return nodes, bounds
 
 
 @SAMPLERS.register("shadow_ppr")
@@ -139,7 +149,7 @@ class ShadowPprSampler(_ShadowSampler):
 
     extractors: ClassVar[tuple[str, ...]] = ("ranked",)
 
-    top: Count = 48
+    top: Annotated[int, Field(ge=1, le=4096)] = 48
     teleport: Annotated[float, Field(ge=0.01, le=1)] = 0.26  # the paper's lazy walk with 0.15
     tolerance: Annotated[float, Field(ge=1e-9, le=1)] = 1e-4
     walks: Annotated[int, Field(ge=0, le=10**7)] = 0

@@ -9,9 +9,10 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from torch.testing import assert_close
 
-from sane.graph.graph import Features
+from sane.graph.graph import Features, Graph
 from sane.nn.network import Network
 from sane.sampling.batch import NodeInputs, subgraph_head
 from sane.space.choice import Choice
@@ -126,6 +127,19 @@ def test_estimated_shapes_are_near_those_of_the_batches(name):
     estimate = sampler.shapes(2)[0]
     nodes = sum(len(batch.numbers) for batch in sampler.batches(inputs_of(graph), 2, random.Random(0)))
     assert estimate.nodes * estimate.repeats == pytest.approx(nodes, rel=0.3)
+
+
+@pytest.mark.parametrize("name", ["full", *EVERYTHING])
+def test_a_collection_of_graphs_is_sampled_as_their_disjoint_union(name):
+    one = irregular(10, 20)
+    links, features = sparse.block_diag([one.links] * 3, format="csr"), irregular().features
+    union, model = Graph(features, links), seeded(0, lambda: Network(network("gcn", "gin"), 4, 3)).eval()
+    collection = sampler_of(name, replace(union, parts=np.arange(30) // 10), **EVERYTHING.get(name, {}))
+    found, expected = (
+        infer(model, each.batches(inputs_of(union), 2)) for each in (collection, sampler_of("full", union))
+    )
+    assert_close(found, expected, atol=1e-4, rtol=1e-4)
+    assert len(collection.batches(inputs_of(union), 2, random.Random(0), limit=10)) == collection.step_count(10) < 3
 
 
 def test_features_are_read_from_a_read_only_mapping_in_either_order(tmp_path):

@@ -6,6 +6,7 @@ import torch
 from scipy.sparse.csgraph import shortest_path
 from torch.testing import assert_close
 
+from sane.errors import SaneError
 from sane.nn.network import Network
 from sane.sampling.batch import FARTHEST, NodeInputs
 from sane.sampling.ppr import top_ppr
@@ -45,6 +46,12 @@ def test_a_threshold_drops_the_nodes_far_below_the_best():
     )
     scores = top_ppr(graph.links, np.array([3]), teleport=0.3, top=30).toarray()[0] * (np.arange(30) != 3)
     assert set(ids_of(batch)) == {3, *np.flatnonzero(scores >= 0.5 * scores.max())}
+
+
+def test_subgraphs_too_large_for_a_batch_are_refused():
+    sampler = sampler_of("shadow_hop", irregular(4000, 16_000), hops=16, fanout=1000, batch_size=4000)
+    with pytest.raises(SaneError, match="Lower the sampler's hops"):
+        sampler.shapes(2)
 
 
 @pytest.mark.parametrize("readout", ["target", "max"])

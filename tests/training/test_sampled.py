@@ -38,6 +38,14 @@ def test_every_sampler_learns_without_seeing_held_out_nodes(name):
     assert torch.equal(training.network.projection.weight, trained(changed).network.projection.weight)
 
 
+def test_pprgo_learns_from_its_own_batches():
+    training = trainer_for(communities()).start(
+        network("none", propagation="pprgo", training={"learning_rate": 0.03}), 0
+    )
+    training.run(30, None)
+    assert training.batches(training.train)[0].ppr is not None and training.course.best.metric > 0.6
+
+
 @pytest.mark.parametrize("choice", [NEIGHBOR, {"name": "saint_walk", "roots": 10, "coverage": 5}])
 def test_a_sampled_training_resumes_exactly_with_a_copy_of_its_trainer(choice):
     trainer, architecture = trainer_for(communities()).sampled(Sample(50, 20)), network("gat", "gin", sampler=choice)
