@@ -9,7 +9,7 @@ from sane.report.wording import format_size
 from sane.sampling.sampler import is_large
 from sane.storage.arrays import is_mapped
 from sane.training.cluster import Cluster
-from sane.training.machine import device_named, total_memory
+from sane.training.machine import device_named, return_large_blocks, total_memory
 from sane.training.team import processes_here
 from sane.training.workers import Workers
 
@@ -25,6 +25,7 @@ class Resources:
         self._memory = (options.memory or _MEMORY_SHARE * total_memory(self.device)) / processes_here()
         numbers, entries, links = graph.features.numbers.nbytes, graph.features.indicators.nnz, graph.links.nnz
         if is_large(graph):  # read in place, beside its ids and labels
+            return_large_blocks()
             self._graph_bytes = (
                 numbers * (not is_mapped(graph.features.numbers)) + 8 * (entries + links) + 80 * graph.node_count
             )

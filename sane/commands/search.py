@@ -29,7 +29,7 @@ from sane.storage.journal import Journal
 
 _MOST_WORKERS = 6  # a race's later heats could not keep more busy
 _PLAN_SECONDS = 50.0  # counted; raised for a large graph to _PLAN_TRAININGS trainings of a plain GCN
-_PLAN_TRAININGS = 36
+_PLAN_TRAININGS, _SAMPLED_TRAININGS = 36, 14
 _MOST_TRAININGS = 400  # a tiny graph has little to tell candidates apart by
 _WHOLE_SHARE = 0.45  # of a budget, for the finalists of a search on samples
 
@@ -81,7 +81,8 @@ class SearchCommand(RunCommand):
         )
         if (budget := self.options.budget) is None:
             yardstick = self._plain_cost()
-            searching = max(min(_PLAN_SECONDS, _MOST_TRAININGS * yardstick), _PLAN_TRAININGS * yardstick)
+            trainings = _SAMPLED_TRAININGS if self.trainer.sample else _PLAN_TRAININGS
+            searching = max(min(_PLAN_SECONDS, _MOST_TRAININGS * yardstick), trainings * yardstick)
             allowance = Plan(searching + self._whole_cost())
         else:
             # However late it was killed, a resumed command needs time to start, and to finish its models.
@@ -110,7 +111,7 @@ class SearchCommand(RunCommand):
             samplers = ", ".join(map(name_of, self.space.listed("sampler")))
             self.listener.note(
                 f"The graph is too large to search whole, so an epoch samples {sample.train:,} training nodes, and "
-                f"{FINALISTS} finalists train on all. Space: {self.space.name}. Samplers: {samplers}."
+                f"{FINALISTS} finalists train for longer and are scored on all. Space: {self.space.name}. Samplers: {samplers}."
             )
 
     def produce(self, lab: Lab) -> Product:

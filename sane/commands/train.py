@@ -96,6 +96,8 @@ class TrainCommand(RunCommand):
 class _Countdown(Plan):
     """Progress towards the earliest end that early stopping allows, counted from where this command began."""
 
+    is_steady = True
+
     def __init__(self, jobs: Sequence[Job], workers: int) -> None:
         super().__init__(math.inf)
         self._job, self._waves = jobs[0], math.ceil(len(jobs) / workers)

@@ -22,7 +22,7 @@ class Progress(Listener):
         self._console = Console(stderr=True, highlight=False, soft_wrap=True)
         self._started = self._last_line = time.perf_counter()
         self._stage, self._best, self._epoch, self._share = "Starting", "", "", 0.0
-        self._began: float | None = None
+        self._began, self._is_steady = 0.0, False
         self._live = Live(console=self._console, get_renderable=self._bar, transient=True, redirect_stdout=False)
 
     def __enter__(self) -> Self:
@@ -47,11 +47,10 @@ class Progress(Listener):
             self._best = line
             self._line(line)
 
-    def advance(self, share_done: float) -> None:
-        self._share = share_done
+    def advance(self, share_done: float, steady: bool = True) -> None:
+        self._share, self._is_steady = share_done, steady
 
-    def tick(self, share_done: float, training: Training) -> None:
-        self.advance(share_done)
+    def tick(self, training: Training) -> None:
         if training.course.curve:
             score = format_score(training.course.best.metric, training.task.metric)
             self._epoch = f"epoch {training.course.epoch}, validation {score}"
@@ -60,7 +59,7 @@ class Progress(Listener):
 
     def _left(self) -> str:
         """At the pace since the work began, once that has been seen for a while."""
-        if self._began is None or (seconds := time.perf_counter() - self._began) < 2 or not 0 < self._share < 1:
+        if not self._is_steady or (seconds := time.perf_counter() - self._began) < 2 or not 0 < self._share < 1:
             return ""
         return f"about {format_duration(seconds * (1 - self._share) / self._share)} left"
 

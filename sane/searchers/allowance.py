@@ -13,6 +13,7 @@ class Plan:
     """A fixed amount of counted work. No clock is read, so a seed reproduces the search."""
 
     is_timed = False
+    is_steady = False  # whether `share_done` grows evenly enough to tell the time left
 
     def __init__(self, total: float) -> None:
         self._total, self._spent = total, 0.0
@@ -40,7 +41,7 @@ class Plan:
 class Budget(Plan):
     """Whatever fits before a deadline, at the pace seen so far. Readings are journalled for an exact replay."""
 
-    is_timed = True
+    is_timed = is_steady = True
     _BUSY = 0.9  # workers idle a little while the last of a round finishes
 
     def __init__(self, seconds: float, deadline: float, workers: int, journal: Journal) -> None:

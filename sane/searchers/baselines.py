@@ -12,6 +12,7 @@ from sane.searchers.scale import USEFUL_EPOCHS, plain_network, standard_space
 from sane.searchers.search import Search
 from sane.searchers.standards import baseline_settings
 from sane.space.architecture import Architecture
+from sane.storage.arrays import release_pages
 
 _SHARES = {"gcn": 0.1, "mlp": 0.04, "sgc": 0.04, "trees": 0.05}  # of the allowance
 _AGGREGATORS = {"gcn": "gcn", "mlp": "none"}
@@ -22,7 +23,7 @@ def fit_baselines(search: Search, seeds: int) -> dict[str, Predictions]:
     lab, problem = search.lab, search.lab.trainer.problem
     lab.listener.stage("Training the baselines")
     rows, count = np.r_[problem.validation.rows, problem.test_rows], len(problem.validation.rows)
-    seconds = search.limits(_SHARES["trees"] * lab.allowance.total).batch * lab.workers.count
+    seconds = search.limits(_SHARES["trees"] * search.total).batch * lab.workers.count
     trees = lab.workers.submit(lab.workers.delegate, _trees, search.seed, seconds, rows)
     standard = replace(search, space=standard_space(lab.trainer), trials=[], ceilings=Ceilings())
     networks = {name: _tuned_network(standard, name, seeds) for name in _AGGREGATORS}
@@ -36,7 +37,9 @@ def fit_baselines(search: Search, seeds: int) -> dict[str, Predictions]:
 
 
 def _trees(bench: Bench, seed: int, seconds: float, rows: np.ndarray) -> np.ndarray:
-    return boosted_trees(bench.trainer.problem, seed, seconds, rows)
+    predictions = boosted_trees(bench.trainer.problem, seed, seconds, rows)
+    release_pages(bench.trainer.problem.graph.features.numbers)
+    return predictions
 
 
 def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
@@ -48,7 +51,7 @@ def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
         for each in baseline_settings(_AGGREGATORS[name])
     ]
     designs = [(search.shrunk(each) or search.narrowest(each))[0] for each in wishes]
-    return _best_of(search, designs, _SHARES[name] * search.lab.allowance.total, seeds)
+    return _best_of(search, designs, _SHARES[name] * search.total, seeds)
 
 
 def _tuned_sgc(search: Search, seeds: int) -> Predictions | None:
@@ -58,7 +61,7 @@ def _tuned_sgc(search: Search, seeds: int) -> Predictions | None:
     if lab.costs.of_inputs(sgc).memory - lab.costs.of_inputs(plain).memory > search.memory * lab.workers.count:
         return None
     designs = [sgc.replace(training={"learning_rate": rate, "weight_decay": 1e-6}) for rate in (0.05, 0.2, 0.01)]
-    predictions = _best_of(search, designs, _SHARES["sgc"] * lab.allowance.total, seeds)
+    predictions = _best_of(search, designs, _SHARES["sgc"] * search.total, seeds)
     lab.trainer.forget_inputs(sgc)
     return predictions
 

@@ -33,7 +33,7 @@ def _rivals(search: Search) -> list[Trial]:
     share = _SHARE * min(_FEW_NODES / len(search.lab.trainer.problem.validation.rows), 1)
     rivals: list[Trial] = []
     for trial in in_turn:
-        if trial not in rivals and _cost(search, [*rivals, trial]) <= share * search.lab.allowance.total:
+        if trial not in rivals and _cost(search, [*rivals, trial]) <= share * search.total:
             rivals.append(trial)
     return rivals if len(rivals) > 1 and rivals[0] is ranked[0] else []
 

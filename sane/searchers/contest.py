@@ -74,7 +74,7 @@ class _Recorder(Listener):
         if not self.leads or self._sign * (checkpoint.course.best.metric - self.leads[-1][2].course.best.metric) > 0:
             self.leads.append((time.perf_counter() - self.started, job.architecture, checkpoint))
 
-    def tick(self, share_done: float, training: Training) -> None:
+    def tick(self, training: Training) -> None:
         self._bench.watch(training, 0.0)
 
 

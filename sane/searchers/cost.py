@@ -131,7 +131,7 @@ def _forward_pass(
         "calls": 8 + len(list(network.parameters())) + 16 * is_recurrent * len(network.skips),
         "weights": _size(network),
         "drawn": 0 if shape.links_read is None else shape.links_read + fresh,
-        "kept": 3 * nodes * (width + numbers)
+        "kept": 3 * nodes * (width + max(numbers, columns))
         + dropped
         + targets * width * len(network.skips) * (2 + 16 * is_recurrent),
     }

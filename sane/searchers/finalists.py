@@ -16,27 +16,23 @@ from sane.space.architecture import Architecture
 from sane.training.loop import Patience
 
 FINALISTS = 2
-_FEWEST_PASSES = 1.5  # over all training nodes, at a plain GCN's cost
-_LEAST_EPOCHS = 600  # of a plain GCN, however few nodes there are
+_LEAST_EPOCHS = 300  # of a plain GCN: about one pass over a million nodes
 _STRIDE = 10
-
-
-def _epochs_a_pass(trainer: Trainer) -> float:
-    return len(trainer.problem.train.rows) / (trainer.limit or math.inf)
+_PATIENCE = Patience(10 * _STRIDE, share=0.5)
 
 
 def whole_training(costs: CostModel, trainer: Trainer) -> float:
-    """Counted seconds that a plan gives to each training on the whole graph."""
-    return max(_FEWEST_PASSES * _epochs_a_pass(trainer), _LEAST_EPOCHS) * costs.of(plain_network(trainer)).epoch
+    """Counted seconds that a plan gives to each finalist. Further labels teach less and less, hence the root."""
+    epochs_a_pass = len(trainer.problem.train.rows) / (trainer.limit or math.inf)
+    return max(math.sqrt(_LEAST_EPOCHS * epochs_a_pass), _LEAST_EPOCHS) * costs.of(plain_network(trainer)).epoch
 
 
 def whole_job(search: Search, architecture: Architecture, repeat: int) -> Job:
     """From a seed that the search did not use, so that it never starts from a checkpoint that a kill would lose."""
     lab = search.lab
     epochs = whole_training(lab.costs, lab.trainer) / lab.costs.of(architecture).epoch
-    patience = Patience(max(math.ceil(_epochs_a_pass(lab.trainer)), 10 * _STRIDE), share=0.3)
     job = search.job(architecture, repeat=1 + repeat)
-    return replace(job, epochs=_STRIDE * math.ceil(epochs / _STRIDE), patience=patience, stride=_STRIDE)
+    return replace(job, epochs=_STRIDE * math.ceil(epochs / _STRIDE), patience=_PATIENCE, stride=_STRIDE)
 
 
 def best_on_the_whole(search: Search, winner: Trial, seconds: float) -> tuple[Job, Ensemble]:

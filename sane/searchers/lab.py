@@ -123,7 +123,8 @@ class Lab:
 
     def _watch(self, training: Training, part_of_epoch: float) -> None:
         self.workers.check()
-        self.listener.tick(self.allowance.share_done(training, part_of_epoch), training)
+        self.listener.advance(self.allowance.share_done(training, part_of_epoch), self.allowance.is_steady)
+        self.listener.tick(training)
 
     def _outcome(self, job: Job, deadline: Callable[[], float], each: float, needed: bool) -> Outcome:
         if job.key in self.journal.entries and not needed:

@@ -18,8 +18,8 @@ class Listener:
     def reached(self, job: Job, checkpoint: Checkpoint) -> None:
         """Called from the workers whenever a job has trained."""
 
-    def advance(self, share_done: float) -> None:
-        """How much of the whole command is done."""
+    def advance(self, share_done: float, steady: bool = True) -> None:
+        """How much of the whole command is done, and whether that grows evenly with time."""
 
-    def tick(self, share_done: float, training: Training) -> None:
-        """Called from the workers after every epoch."""
+    def tick(self, training: Training) -> None:
+        """Called from the workers after every step."""

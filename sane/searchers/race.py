@@ -19,7 +19,7 @@ def first_heat(search: Search) -> int:
     """A quarter of the epochs that the best trial needed; more where they are cheap, which spares slow learners."""
     best = search.ranked()[:1]
     needed = search.nominal(best[0].outcome.best_epoch, best[0].architecture) if best else 0
-    cheap = search.lab.allowance.total / search.plain_epoch / _CHEAP_HEATS
+    cheap = search.total / search.plain_epoch / _CHEAP_HEATS
     return max(_SHORTEST_HEAT, 2 * int(min(max(needed / 4, cheap), _LONGEST_HEAT) / 2))
 
 

@@ -52,24 +52,27 @@ def _race_all(search: Search, entries: Iterator[Entry], share: float = 1.0) -> N
     """Under a budget, each race may take this `share` of it."""
     while field := _field(search, entries):
         search.lab.listener.stage(f"Racing {counted(len(field), 'candidate')}")
-        race(search, field, search.limits(min(search.spare(), share * search.lab.allowance.total)))
+        race(search, field, search.limits(min(search.spare(), share * search.total)))
 
 
 def _supernet_paths(search: Search) -> list[Decisions]:
-    supernet = Supernet(search.space, SUPERNET_SETTINGS, search.lab.trainer.device)
+    trainer = search.lab.trainer
+    supernet = Supernet(search.space, SUPERNET_SETTINGS | ({"depth": 2} if trainer.sample else {}), trainer.device)
     job = SupernetJob(search, supernet, 1 / len(supernet.candidates.aggregators))
     if job.obstacle:
         search.lab.listener.note(f"The supernet cannot run, so it proposes nothing. {job.obstacle}")
         search.meanwhile()
         return []
-    return [supernet.decisions(picks) for picks in job.run(propose, _SUPERNET_SHARE, _SUPERNET_EPOCHS)]
+    return [
+        {"depth": supernet.depth} | supernet.decisions(picks)
+        for picks in job.run(propose, _SUPERNET_SHARE, _SUPERNET_EPOCHS)
+    ]
 
 
 def _opening(search: Search, first: Decisions, standards: list[Decisions], paths: list[Decisions]) -> Iterator[Entry]:
-    general = {key: value for key, value in first.items() if key != "depth"}
     for standard, path in zip_longest(standards, paths):
         if path is not None:
-            yield search.shrunk(general | path | {"depth": SUPERNET_SETTINGS["depth"]}), "supernet"
+            yield search.shrunk(first | path), "supernet"
         if standard is not None:
             yield search.shrunk(standard), "standard"
     if not search.trials:
@@ -95,7 +98,7 @@ def _later(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
 
 def _along(path: Decisions, leader: Decisions) -> Decisions:
     """The leader's settings with the path's choices; a deeper leader keeps its own first layers."""
-    depth = sum(name.endswith(".aggregator") for name in path)
+    depth = path["depth"]
     shift = max(leader["depth"] - depth, 0)
     layers = {
         f"layers.{index + shift}.{kind}": path[f"layers.{index}.{kind}"]
@@ -113,7 +116,7 @@ def _field(search: Search, entries: Iterator[Entry]) -> list[Trial]:
         spare = math.inf
     if search.is_full or search.is_hopeless or (search.trials and not best and allowance.seconds_left() <= 0):
         return []
-    final = FINALISTS * (search.full_cost(best[0].architecture) if best else _GUESSED_SHARE * allowance.total)
+    final = FINALISTS * (search.full_cost(best[0].architecture) if best else _GUESSED_SHARE * search.total)
     if best and spare < _SMALLEST_RACE * final:
         return []
     spare -= _UNPAID * final

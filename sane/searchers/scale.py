@@ -13,7 +13,7 @@ from sane.space.choice import Choice
 from sane.space.space import Space, load_space, name_of
 
 USEFUL_EPOCHS = 120  # a candidate that cannot be given this many is too large for the allowance
-SAMPLE = Sample(train=2048, validation=4096)
+SAMPLE = Sample(train=2048, validation=2048)
 _DEARER = 4.0  # a whole graph is worth this many times the cost of samples, as it is exact and allows depth
 _HURRIED = 0.2  # of a budget; if one short training on the whole takes more, any saving is worth having
 

@@ -22,13 +22,14 @@ from sane.space.space import Decisions, Space
 from sane.training.loop import Patience
 
 MAX_EPOCHS = 2000
+_MOST_ON_SAMPLES = 240  # enough to rank by; the finalists train for longer
 PATIENCE = Patience(40, share=0.3)
 _TRAINING_SHARE = 0.11  # of the whole allowance, for any one training
 _PLAIN_MARGIN, _LARGEST_SHARE = 2, 0.3
 _FINALS_SHARE = 0.6
 _NARROWEST = 32  # unless a ceiling asks for less
 # On samples, inputs and samplers may take this many times the graph's own memory, or this many bytes.
-_EXTRA_GRAPHS, _EXTRA_BYTES = 3, 1e9
+_EXTRA_GRAPHS, _EXTRA_BYTES = 2.5, 1e9
 _HOPELESS = 36  # trials without one success
 
 Design = tuple[Architecture, Decisions]
@@ -58,6 +59,11 @@ class Search:
         self._by_essence: dict[Hashable, Trial] = {}
         self._stopwatch = Stopwatch(self.lab.trainer)
 
+    @property
+    def total(self) -> float:
+        """Counted seconds that the shares of the search are taken from."""
+        return max(self.lab.allowance.total - self.set_aside, self.lab.allowance.total / 10)
+
     def meanwhile(self) -> None:
         """Do the work that needs no result of the search. A searcher calls this when it leaves workers idle."""
         while self.chores:
@@ -75,12 +81,13 @@ class Search:
         return self.lab.costs.of(architecture).epoch / stretch(self.lab.trainer, architecture)
 
     def affordable_epochs(self, architecture: Architecture) -> int:
-        total = self.lab.allowance.total
+        total = self.total
         # Where time is short, a few trainings that tell something are worth more than many that do not.
         plain = min(_PLAIN_MARGIN * self.plain_epoch * USEFUL_EPOCHS / total, _LARGEST_SHARE)
         share = min(max(_TRAINING_SHARE, plain), _FINALS_SHARE / max(self.final_trainings, 1))
+        most = min(MAX_EPOCHS, _MOST_ON_SAMPLES) if self.lab.trainer.sample else MAX_EPOCHS
         epochs = share * total / self.lab.costs.of(architecture).epoch
-        return min(VALIDATION_STRIDE * math.ceil(epochs / VALIDATION_STRIDE), self.epochs(MAX_EPOCHS, architecture))
+        return min(VALIDATION_STRIDE * math.ceil(epochs / VALIDATION_STRIDE), self.epochs(most, architecture))
 
     def fits(self, architecture: Architecture) -> bool:
         """Whether it can be built, held in memory and trained for long enough to be judged, within the ceilings."""
@@ -237,7 +244,7 @@ class Search:
     def spare(self) -> float:
         """Counted seconds left for searching, once the final trainings of the best trial are set aside."""
         left, best = self.lab.allowance.left() - self.set_aside, self.ranked()[:1]
-        each = self.full_cost(best[0].architecture) if best else _TRAINING_SHARE * self.lab.allowance.total
+        each = self.full_cost(best[0].architecture) if best else _TRAINING_SHARE * self.total
         reserve = max(self.final_trainings - 1, 0) * each
         return left - (reserve if best else min(reserve, left / 2))  # something must be tried
 

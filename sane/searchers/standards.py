@@ -35,9 +35,11 @@ def sampled_designs(graph: Graph) -> list[Decisions]:
     return [
         design("sage_mean", 2),
         design("none", 2, propagation="sign", width=128),
-        design("sage_mean", 2, sampler="saint_walk", width=128),
+        design("sage_mean", 1, width=128),
+        design("none", 2, propagation="sgc", width=128),
+        design("sage_mean", 3, sampler="saint_walk", residual=True),
         design("sage_mean", 1, "labels", width=128),
-        design("sage_mean", 3, sampler="cluster", width=128, residual=True),
+        design("sage_mean", 3, sampler="cluster", residual=True),
         design("gcn", 2, separate_self=True),
         design("gat", 2, separate_self=True, heads=4),
         design("sage_max", 2),

@@ -27,17 +27,19 @@ class SupernetJob:
             self.obstacle = str(error)
             return
         self._epoch_cost = cost.epoch * share_run
+        if search.lab.trainer.sample:  # drawing and projecting a batch costs the same however few candidates run
+            self._epoch_cost += search.lab.costs.of(supernet.architecture).epoch * (share_run < 1)
         if cost.memory * min(share_run, 1) > search.memory:
             self.obstacle = "It needs more memory than is allowed. Raise --memory."
 
     def run(self, method: Method, share: float, most_epochs: int) -> list[list[int]]:
         """Spends about `share` of the allowance, unless the user named the epochs."""
         search, lab = self._search, self._search.lab
-        affordable = int(share * lab.allowance.total / self._epoch_cost)
+        affordable = int(share * search.total / self._epoch_cost)
         epochs = search.supernet_epochs or max(
             min(affordable, search.epochs(most_epochs, self._supernet.architecture)), 1
         )
-        seconds = search.limits((0.7 if search.supernet_epochs else 1.5 * share) * lab.allowance.total).batch
+        seconds = search.limits((0.7 if search.supernet_epochs else 1.5 * share) * search.total).batch
         lab.listener.stage(f"Training the supernet for {epochs} epochs")
         found = lab.workers.submit(lab.journal.recall, "supernet", lambda: self._train(method, epochs, seconds))
         search.meanwhile()

@@ -28,11 +28,16 @@ def is_mapped(array: np.ndarray) -> bool:
 
 def row_chunks(array: np.ndarray) -> Iterator[np.ndarray]:
     """A few megabytes of rows at a time. A mapped file's pages do not stay resident."""
-    mapping, step = _mapping(array), max(CHUNK_BYTES // (array[:1].nbytes or 1), 1)
+    step = max(CHUNK_BYTES // (array[:1].nbytes or 1), 1)
     for start in range(0, len(array), step):
         yield array[start : start + step]
-        if mapping is not None and hasattr(mapping, "madvise"):
-            mapping.madvise(mmap.MADV_DONTNEED)
+        release_pages(array)
+
+
+def release_pages(array: np.ndarray) -> None:
+    """If it is a mapped file, what has been read of it stops counting as this process's memory."""
+    if (mapping := _mapping(array)) is not None and hasattr(mapping, "madvise"):
+        mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def byte_chunks(array: np.ndarray) -> Iterator[memoryview]:

@@ -33,9 +33,17 @@ def total_memory(device: torch.device) -> int:
 @cache
 def keep_freed_memory() -> None:
     """Have glibc reuse freed tensors. It would return them to the system, and fault them in again every epoch."""
+    _tune_allocator({_MMAP_THRESHOLD: 256 << 20, _TRIM_THRESHOLD: 512 << 20, _TOP_PAD: 64 << 20, _ARENA_MAX: 1})
+
+
+def return_large_blocks() -> None:
+    """For a large graph, whose few passing matrices with a row a node would otherwise leave holes of that size."""
+    keep_freed_memory()
+    _tune_allocator({_MMAP_THRESHOLD: 48 << 20, _TRIM_THRESHOLD: 192 << 20})
+
+
+def _tune_allocator(settings: dict[int, int]) -> None:
     if platform.libc_ver()[0] == "glibc":
-        megabytes = {_MMAP_THRESHOLD: 256, _TRIM_THRESHOLD: 512, _TOP_PAD: 64}
         mallopt = ctypes.CDLL(None).mallopt
-        for parameter, size in megabytes.items():
-            mallopt(parameter, size << 20)
-        mallopt(_ARENA_MAX, 1)
+        for parameter, value in settings.items():
+            mallopt(parameter, value)

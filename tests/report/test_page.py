@@ -36,7 +36,7 @@ def test_the_page_opens_with_the_answer_and_needs_nothing_else():
     for phrase in ("Test accuracy 88.2%", "Did the graph help? Yes", "worth it? Not clearly", "optimistic"):
         assert phrase in page.text
     assert "the loss became <nan> in epoch 4" in page.text
-    assert page.tags.count("svg") == 6
+    assert page.tags.count("svg") == 7
     assert all(link.startswith("#") for link in page.links)
     assert not {"script", "link", "img", "iframe"} & set(page.tags)
 
@@ -89,7 +89,7 @@ def test_single_points_and_constant_values_are_drawn():
         slots=[SlotHistory("layer 1", ["gcn"], [0], [[1.0]]), SlotHistory("skip 1", ["off", "on"], [], [])],
         answers=Answers("test", np.zeros((1, 1)), np.zeros((1, 1))),
     )
-    assert Page(replace(findings, trials=trials)).tags.count("svg") == 6
+    assert Page(replace(findings, trials=trials)).tags.count("svg") == 7
 
 
 def test_the_page_ignores_the_users_matplotlib_settings():
