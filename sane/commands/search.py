@@ -111,7 +111,7 @@ class SearchCommand(RunCommand):
             samplers = ", ".join(map(name_of, self.space.listed("sampler")))
             self.listener.note(
                 f"The graph is too large to search whole, so an epoch samples {sample.train:,} training nodes, and "
-                f"{FINALISTS} finalists train for longer and are scored on all. Space: {self.space.name}. Samplers: {samplers}."
+                f"{FINALISTS} finalists are scored on all.\nSpace: {self.space.name}. Samplers: {samplers}."
             )
 
     def produce(self, lab: Lab) -> Product:

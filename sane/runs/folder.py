@@ -10,6 +10,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from sane.errors import SaneError
+from sane.space.architecture import Architecture
+from sane.space.space import PLAINEST
 from sane.storage.atomic import PARTIAL_PREFIX, write_json
 
 FORMAT = 1
@@ -63,6 +65,13 @@ def copy_contents(source: Path, destination: str | Path, names: Iterable[str] = 
     return folder
 
 
+def _with_newer_settings(command: dict[str, Any]) -> dict[str, Any]:
+    """A stored command, with the default of every setting that was added after it was written."""
+    if "architecture" in command:
+        return command | {"architecture": Architecture.from_dict(command["architecture"]).to_dict()}
+    return command | {"space": PLAINEST.identity() | command["space"]} if "space" in command else command
+
+
 def _check_claim(folder: Path, command: dict[str, Any]) -> None:
     if not (folder / "run.json").exists():
         check_vacant(folder, COMPARISON_CONTENTS if command["name"] == "compare" else CONTENTS)
@@ -70,7 +79,7 @@ def _check_claim(folder: Path, command: dict[str, Any]) -> None:
     manifest = read_manifest(folder)
     if manifest.get("failed") and (manifest["command"]["name"] == "compare") == (command["name"] == "compare"):
         return
-    earlier = manifest["command"]
+    earlier = _with_newer_settings(manifest["command"])
     if differing := [key for key in command | earlier if earlier.get(key) != command.get(key)]:
         raise SaneError(
             f"{folder} holds another run, which differs in: {', '.join(differing)}.\n"

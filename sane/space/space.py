@@ -158,6 +158,7 @@ class Space:
         return replace(self, domains={**self.domains, **general}, fixed={**self.fixed, **fixed})
 
 
+PLAINEST = Space("", {key: [value] for key, value in _DEFAULTS.items()})  # what a space file starts from
 _PER_LAYER = ("depth", "aggregator", "skip")
 _LAYER_KEYS = [*(key for key in Layer.model_fields if key not in _PER_LAYER), "head_width"]
 
@@ -208,7 +209,7 @@ def _load(path: Path, children: tuple[Path, ...]) -> Space:
     if "extends" in table:
         base = _load(_locate(str(table.pop("extends")), path.parent), (*children, path.resolve()))
     else:
-        base = Space("", {key: [value] for key, value in _DEFAULTS.items()})
+        base = PLAINEST
     for group in ("training", "layers"):
         if isinstance(table.get(group), dict):
             table |= {f"{group}.{key}": value for key, value in table.pop(group).items()}

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from pathlib import Path
@@ -12,6 +13,7 @@ from safetensors.torch import load_file
 from sklearn.metrics import roc_auc_score
 
 import sane
+from sane.runs.folder import is_finished
 from sane.runs.tables import write_table
 from sane.space.space import load_space
 from tests.graphs import QUICK, communities, network
@@ -208,6 +210,14 @@ def test_a_run_of_format_1_still_opens_and_predicts():
     np.testing.assert_allclose(probabilities(run.predict()), probabilities(saved), atol=1e-4)
     nodes, edges = tables(60)
     np.testing.assert_allclose(probabilities(run.predict(nodes=nodes, edges=edges)), probabilities(saved), atol=1e-4)
+
+
+def test_the_command_behind_a_run_of_format_1_is_still_recognised():
+    folder = Path(__file__).parent / "format_1"
+    stored = json.loads((folder / "run.json").read_text())["command"]
+    assert is_finished(
+        folder, stored | {"architecture": sane.load(folder).architecture.to_dict(), "max_parameters": None}
+    )
 
 
 def test_a_model_from_one_twitch_graph_predicts_the_other(tmp_path):
