@@ -2,13 +2,13 @@
 
 Those have no wheels on PyPI, so the script takes the Python of another environment, which
 `micromamba create -p DIR -c conda-forge pytorch_geometric pyg-lib pytorch_sparse "pytorch=*=cpu*"` makes.
-Both sides get the same graph, settings and allocator settings, and one thread; times are CPU time for a batch.
+Both sides get the same graph, settings and allocator settings, and one thread. Times are medians of CPU time.
 
 *Sampling* is a batch's nodes and renumbered links, without features: the peer's compiled operator alone, or
 ClusterLoader on a graph without features. Both sides look up GraphSAINT's corrections. PyG's node and edge samplers
 draw far more random numbers than their budget, so they get sane's draws, in torch, before torch-sparse induces.
 
-*Training* is an epoch's time over its steps: sampling, gathering 64 features, and a step of three layers of
+*Training* is all that an epoch does for a batch: sampling, gathering 64 features, and a step of three layers of
 width 64 with dropout 0.5 and concatenation. PyG gets fused Adam, layers trimmed to the nodes that matter where its
 loader allows that, and the faster of edge lists and SparseTensor. Partitioning and counting are not timed,
 nor are the first steps, in which the heap grows.

@@ -1,7 +1,7 @@
 """What both sides of the sampling benchmark share. It needs nothing that either environment lacks."""
 
 import time
-from itertools import islice
+from statistics import median
 
 # GraphSAINT's budgets are its paper's for Flickr.
 SETTINGS = {
@@ -14,14 +14,16 @@ SETTINGS = {
 }
 
 
-def seconds_each(work, enough=0.6):
-    """The mean CPU time, on all threads, of an endless iterator's items after the first four."""
-    list(islice(work, 4))
-    start = time.process_time()
-    for count, _ in enumerate(work, 1):
-        if (spent := time.process_time() - start) > enough and count >= 4:
-            break
-    return spent / count
+def seconds_each(work, enough=0.5):
+    """The median CPU time, on all threads, of an endless iterator's items once the heap has grown."""
+    for _ in range(8):
+        next(work)
+    times = []
+    while len(times) < 9 or sum(times) < enough:
+        start = time.process_time()
+        next(work)
+        times.append(time.process_time() - start)
+    return median(times)
 
 
 def endless(make):

@@ -107,13 +107,14 @@ class Adjacency:
     @cached_property
     def row_normalised(self) -> "Adjacency":
         """D⁻¹·A."""
-        return self.reweighted(self.weights / self.degrees[self.receivers])
+        return self.reweighted(self.weights / self.degrees.index_select(0, self.receivers))
 
     @cached_property
     def symmetrically_normalised(self) -> "Adjacency":
         """D^-½·A·D^-½, where a sender that receives nothing sends nothing."""
         scale = self.degrees.rsqrt().nan_to_num(posinf=0)
-        return self.reweighted(self.weights * scale[self.receivers] * scale[self.senders])
+        receiving, sending = scale.index_select(0, self.receivers), scale.index_select(0, self.senders)
+        return self.reweighted(self.weights * receiving * sending)
 
     @cached_property
     def log_weights(self) -> Tensor:

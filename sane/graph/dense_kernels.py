@@ -5,7 +5,7 @@ from numba import prange
 from numpy import ndarray as Array
 
 from sane.graph.compiling import Kernel, inlined
-from sane.graph.lanes import LANES, Lanes, load, load_heads, sigmoid, store, store_head_sums, tanh, zeros
+from sane.graph.lanes import LANES, Lanes, load, load_heads, prefetch, sigmoid, store, store_head_sums, tanh, zeros
 
 _TILE = 6  # rows of a product held in registers: 6 × 64 floats fill 24 of AVX-512's 32
 _SLAB = 96  # terms of a long sum taken at a time, so that they stay in the nearest cache
@@ -59,6 +59,12 @@ def product(a: Array, b: Array, start: Array, out: Array) -> None:
         _rows(a, b, 0, len(b), start, out, top, min(top + _SLAB, len(a)))
 
 
+@inlined
+def _request(matrix: Array, top: int, bottom: int) -> None:
+    for byte in range(top * matrix.strides[0], bottom * matrix.strides[0], 64):
+        prefetch(matrix, byte)
+
+
 @Kernel
 def transposed_product(a: Array, b: Array, out: Array, sums: Array) -> None:
     """Adds aᵀ·b to `out`, and b's column sums to `sums`, each share of the rows to its own slice of both."""
@@ -72,7 +78,13 @@ def transposed_product(a: Array, b: Array, out: Array, sums: Array) -> None:
                 for row in range(first, last):
                     running = running + load(b, row, column, running)
                 store(sums, part, column, running)
-            _rows(a.T, b, first, last, total, total, 0, len(total))
+            for top in range(0, len(total), _TILE):
+                # Tiles read down columns, which no processor foresees, so each requests some of the next slab.
+                bottom = min(top + _TILE, len(total))
+                start, end = last + _SLAB * top // len(total), last + _SLAB * bottom // len(total)
+                _request(a, start, end)
+                _request(b, start, end)
+                _rows(a.T, b, first, last, total, total, top, bottom)
 
 
 @Kernel

@@ -30,7 +30,8 @@ class RectifyAndDrop(Primitive):
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None, None, None]:
         out = gradient.new_empty(gradient.shape)
-        signs, flat = context.saved_tensors[0].reshape(-1), gradient.reshape(-1)
+        flat = gradient.reshape(-1)
+        signs = flat if context.settings[0] == 1 else context.saved_tensors[0].reshape(-1)  # slope 1 ignores them
         launch(
             dense_kernels.rectify_and_drop,
             out.numel(),

@@ -36,8 +36,7 @@ class Batches(Sequence[Batch]):
         return len(self._numbers)
 
     def __getitem__(self, index: Any) -> Any:
-        chosen = self._numbers[index]
-        return Batches(self._make, chosen) if isinstance(chosen, Sequence) else self._make(chosen)
+        return self._make(self._numbers[index])
 
     def __iter__(self) -> Iterator[Batch]:
         batch = self[0]
@@ -126,13 +125,11 @@ class DrawingSampler(Sampler):
 
     def shapes(self, depth: int, limit: int | None = None) -> list[Shape]:
         pilot = self.pilot(depth)
-        return [self._shape(draw, self.step_count(limit)) for draw in (pilot, *pilot.others)]
+        return [self._shape(draw)._replace(repeats=self.step_count(limit)) for draw in (pilot, *pilot.others)]
 
-    def _shape(self, draw: Draw, repeats: int) -> Shape:
+    def _shape(self, draw: Draw) -> Shape:
         nodes = len(draw.nodes)
-        return Shape(
-            nodes, len(draw.positions), hop_sizes(draw.hops), self._entries(nodes), self.links_read(draw), repeats
-        )
+        return Shape(nodes, len(draw.positions), hop_sizes(draw.hops), self._entries(nodes), self.links_read(draw))
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
