@@ -9,6 +9,7 @@ from scipy import sparse
 from torch import Tensor
 
 from sane.errors import SaneError
+from sane.graph.compiling import compiled
 from sane.graph.graph import canonical_links
 
 
@@ -23,6 +24,23 @@ def links_of(edge_index: Tensor, node_count: int, weights: Tensor | None, *, dir
         raise SaneError("edge_weight must hold one number, zero or more, for each column of edge_index.")
     values = None if weights is None else weights.numpy(force=True)
     return canonical_links(senders, receivers, node_count, values, directed=directed)
+
+
+@compiled
+def _by_sender(offsets: np.ndarray, senders: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A counting sort. A sampled block is transposed in every step, where scipy's checks would cost more than this."""
+    starts = np.zeros(count + 2, np.int64)
+    for sender in senders:
+        starts[np.uint64(sender + 2)] += 1
+    starts = np.cumsum(starts)
+    receivers, numbers = np.empty(len(senders), np.int32), np.empty(len(senders), np.int32)
+    for receiver in range(len(offsets) - 1):
+        for edge in range(np.uint64(offsets[receiver]), np.uint64(offsets[receiver + 1])):
+            cursor = np.uint64(senders[edge] + 1)
+            place = np.uint64(starts[cursor])
+            receivers[place], numbers[place] = receiver, edge
+            starts[cursor] += 1
+    return starts[:-1], receivers, numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,15 +143,9 @@ class Adjacency:
         """The edges grouped by sender: offsets, receivers, and each one's number in this block."""
         if self._same_pattern is not None:
             return self._same_pattern.transposed_pattern
-        numbers = np.arange(self.edge_count, dtype=np.int32)
-        pattern = (numbers, self.senders.cpu().numpy(), self.offsets.cpu().numpy())
-        by_sender = sparse.csr_array(pattern, shape=(self.receiver_count, self.sender_count)).tocsc()
-        device = self.offsets.device
-        return (
-            torch.as_tensor(by_sender.indptr, dtype=torch.int64, device=device),
-            torch.as_tensor(by_sender.indices, dtype=torch.int32, device=device),
-            torch.as_tensor(by_sender.data, device=device),
-        )
+        pattern = _by_sender(self.offsets.numpy(force=True), self.senders.numpy(force=True), self.sender_count)
+        offsets, receivers, numbers = (torch.from_numpy(array).to(self.offsets.device) for array in pattern)
+        return offsets, receivers, numbers
 
     @cached_property
     def transposed_weights(self) -> Tensor:
