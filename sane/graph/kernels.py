@@ -34,29 +34,36 @@ _CACHED_FLOATS, _AHEAD = 1 << 20, 16
 
 
 @inlined
-def _request(x: Array, columns: Array, entry: int, channel: int) -> None:
-    if x.size > _CACHED_FLOATS:
-        start = columns[np.uint64(min(entry + _AHEAD, len(columns) - 1))] * x.shape[1] + channel
-        for lane in range(0, 64, LANES):
-            prefetch(x, 4 * (start + lane))
-
-
-@inlined
 def _sum_span(
     total: Lanes, start: int, stop: int, columns: Array, edges: Array, weights: Array, x: Array, channel: int
 ) -> Lanes:
     for entry in range(start, stop):
-        _request(x, columns, entry, channel)
         weight = load_heads(weights, edges[np.uint64(entry)] if len(edges) else entry, total)
         total = total + weight * load(x, columns[np.uint64(entry)], channel, total)
+    return total
+
+
+@inlined
+def _sum_distant(start: int, stop: int, columns: Array, edges: Array, weights: Array, x: Array, channel: int) -> Lanes:
+    """`_sum_span` of 64 lanes, with requests. It is a loop of its own because a test in that one slows small graphs."""
+    total = zeros(64)
+    for entry in range(start, stop):
+        coming = columns[np.uint64(min(entry + _AHEAD, len(columns) - 1))] * x.shape[1] + channel
+        for lane in range(0, 64, LANES):
+            prefetch(x, 4 * (coming + lane))
+        total = _sum_span(total, entry, entry + 1, columns, edges, weights, x, channel)
     return total
 
 
 @Kernel
 def weighted_sum(offsets: Array, columns: Array, edges: Array, weights: Array, x: Array, out: Array) -> None:
     width = x.shape[1]
+    distant = width if x.size > _CACHED_FLOATS else 0
     for row in prange(len(out)):
         start, stop, channel = offsets[row], offsets[row + 1], 0
+        while channel + 64 <= distant:
+            store(out, row, channel, _sum_distant(start, stop, columns, edges, weights, x, channel))
+            channel += 64
         while channel + 64 <= width:
             store(out, row, channel, _sum_span(zeros(64), start, stop, columns, edges, weights, x, channel))
             channel += 64
@@ -88,7 +95,6 @@ def largest(offsets: Array, columns: Array, x: Array, out: Array, winners: Array
             winner = zeros(32)
             best = load(x, columns[start], channel, winner) if stop > start else winner
             for entry in range(start + 1, stop):
-                _request(x, columns, entry, channel)
                 value = load(x, columns[np.uint64(entry)], channel, best)
                 winner = if_greater(value, best, entry - start, winner)
                 best = maximum(value, best)
@@ -175,7 +181,6 @@ def additive_gradient(
 def dot_scores(offsets: Array, columns: Array, own: Array, other: Array, out: Array) -> None:
     for row in prange(len(own)):
         for edge in range(offsets[row], offsets[row + 1]):
-            _request(other, columns, edge, 0)
             sender, total = columns[np.uint64(edge)], zeros(LANES)
             for channel in range(0, own.shape[1], LANES):
                 total = total + load(own, row, channel, total) * load(other, sender, channel, total)

@@ -3,11 +3,14 @@
 from typing import NamedTuple
 
 import numba
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings, strategies
+from scipy import sparse
 
 from sane.graph import compiling, primitives
+from sane.graph.adjacency import Adjacency
 from tests.graph.checks import adjacency_of, assert_all_close, on_every_backend, random_links, with_gradients
 
 quickly = settings(derandomize=True, deadline=None, max_examples=60)
@@ -225,3 +228,10 @@ def test_threaded_kernels_equal_serial_ones_bit_for_bit(monkeypatch):
     torch.set_num_threads(before)
     assert len(threaded_calls) == 2
     assert all(map(torch.equal, serial, threaded))
+
+
+def test_a_sum_over_more_rows_than_the_cache_holds_is_the_sparse_product():
+    matrix = sparse.csr_array(np.random.default_rng(0).binomial(2, 0.001, (50, 14_000)).astype(np.float32))
+    x = torch.randn(14_000, 80, generator=torch.Generator().manual_seed(0))
+    found = primitives.weighted_sum(Adjacency.from_matrix(matrix, x.device), x)
+    np.testing.assert_allclose(found, matrix @ x.numpy(), atol=1e-5)
