@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sane.space.architecture import NONE, Architecture, Layer
-from sane.space.registry import INPUTS
+from sane.space.registry import INPUTS, PROPAGATIONS
 
 _LAYER_SETTINGS = [key for key in Layer.model_fields if key not in ("aggregator", "skip")]
 
@@ -32,13 +32,17 @@ def diagram_of(architecture: Architecture) -> Diagram:
     """Layers after the last skip cannot affect the output, and are left out."""
     scaling, inputs = architecture.scaling, architecture.inputs
     settings = {key: getattr(architecture, key) for key in [*_LAYER_SETTINGS, "input_dropout", "sampler"]}
+    propagated, precomputes = (
+        f"propagated by {architecture.propagation}",
+        architecture.propagation.make(PROPAGATIONS).precomputes,
+    )
     # These are shown only where they are used.
     rare = {key: getattr(architecture, key) for key in ("propagation", "normalise_embedding")} | dict(
         architecture.training
     )
     rare = {key: value for key, value in rare.items() if value is not None and value is not False and value != NONE}
     return Diagram(
-        features="features" if scaling.name == "none" else f"features, {scaling} scaling",
+        features=", ".join(["features", *[f"{scaling} scaling"] * (scaling != NONE), *[propagated] * precomputes]),
         inputs=[str(choice) for choice in inputs if not choice.make(INPUTS).late],
         late_inputs=[str(choice) for choice in inputs if choice.make(INPUTS).late],
         width=architecture.width,

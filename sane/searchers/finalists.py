@@ -11,7 +11,7 @@ from sane.searchers.finals import Ensemble, ensemble_of, trained
 from sane.searchers.records import Trial
 from sane.searchers.scale import plain_network
 from sane.searchers.search import Search
-from sane.searchers.trainer import Trainer
+from sane.searchers.trainer import Trainer, inputs_key
 from sane.space.architecture import Architecture
 from sane.training.loop import Patience
 
@@ -40,6 +40,10 @@ def best_on_the_whole(search: Search, winner: Trial, seconds: float) -> tuple[Jo
     finalists = [winner, *(trial for trial in search.ranked() if trial is not winner)][:FINALISTS]
     jobs = {whole_job(search, trial.architecture, 0): trial for trial in finalists}
     seconds -= sum(lab.costs.of_inference(trial.architecture).seconds for trial in finalists[1:])
+    wanted = {inputs_key(trial.architecture) for trial in finalists}
+    for trial in search.trials:
+        if inputs_key(trial.architecture) not in wanted:
+            lab.trainer.forget_inputs(trial.architecture)
     lab.listener.stage("Training the finalists on the whole graph")
     kept = trained(lab, list(jobs), seconds, use_up=True)
     lab.listener.stage("Judging the finalists by exact inference")

@@ -21,6 +21,7 @@ from sane.searchers.trainer import Trainer, inputs_key
 from sane.space.architecture import NONE, Architecture
 from sane.storage.journal import Journal
 from sane.training.loop import Checkpoint, Training
+from sane.training.machine import return_freed_memory
 from sane.training.workers import Workers
 
 # Divergence, exhausted memory (a RuntimeError in torch), and choices that do not fit together.
@@ -141,6 +142,8 @@ class Lab:
         except CANDIDATE_FAULTS as fault:
             self.workers.check()  # a job that Ctrl-C ended has not failed
             outcome = Outcome(0, error=str(fault).partition("\n")[0] or repr(fault))
+        if self.trainer.sample:
+            return_freed_memory()
         outcome = replace(outcome, seconds=round(self.elapsed(), 3))
         self.journal.record(job.key, asdict(outcome))
         return outcome

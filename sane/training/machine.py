@@ -42,6 +42,12 @@ def return_large_blocks() -> None:
     _tune_allocator({_MMAP_THRESHOLD: 48 << 20, _TRIM_THRESHOLD: 192 << 20})
 
 
+def return_freed_memory() -> None:
+    """Give back the holes that earlier work left in the heap, before a step that needs much."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _tune_allocator(settings: dict[int, int]) -> None:
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt

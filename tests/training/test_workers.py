@@ -20,7 +20,7 @@ def test_a_process_returns_results_and_errors_and_ignores_printing():
         process.close()
 
 
-def test_a_killed_worker_fails_one_job_and_is_replaced():
+def test_a_job_that_kills_every_process_that_it_runs_in_fails_and_the_worker_is_replaced():
     parent, both = os.getpid(), threading.Barrier(2, timeout=120)
 
     def job(task):
