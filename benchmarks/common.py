@@ -19,6 +19,7 @@ import torch
 
 import sane
 from sane.data.load import load_dataset
+from sane.data.wording import counted
 from sane.report.standings import against_leader
 from sane.report.wording import describe, format_spread
 
@@ -111,7 +112,7 @@ def publish(benchmark, title, docstring, *paragraphs):
     commit = subprocess.run(["git", "rev-parse", "--short", "HEAD"], cwd=ROOT, capture_output=True, text=True)
     source = (
         f"Made by `python benchmarks/{benchmark}.py` at commit {commit.stdout.strip()}, on "
-        f"{torch.get_num_threads()} cores ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()}), "
+        f"{counted(torch.get_num_threads(), 'core')} ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()}), "
         f"with torch {version('torch')} and PyG {version('torch-geometric')}."
     )
     text = "\n\n".join([f"# {title}", source, docstring.partition("\n")[2].strip(), *paragraphs]) + "\n"

@@ -3,13 +3,14 @@
 import math
 from collections import defaultdict
 
-from sane.searchers.controller import Controller, Episode
+from sane.searchers.controller import Controller, Episode, Step
 from sane.searchers.proposer import Proposer
 from sane.searchers.rl import LEARNING_RATE, LearningRate
 from sane.space.registry import SEARCHERS
 from sane.space.space import Chooser
 
 _FOUNDERS = 5  # scored trials that are drawn afresh, of which the best is the first parent
+_SHARE = 0.5  # of the layers, whose decision of the chosen kind is drawn again
 _STUCK = 8  # children in a row that are no better, for each kind of decision, before several may change at once
 
 
@@ -29,14 +30,19 @@ class Evolution(Proposer):
 
     def propose(self, number: int) -> Chooser:
         steps = self._best.steps if self._best and self._scored >= _FOUNDERS else {}
-        kinds = sorted({step.kind for step in steps.values()})
-        count = 1
-        while self._no_better > _STUCK * len(kinds) and self.rng.random() < 0.5:
-            count += 1
-        changed = self.rng.sample(kinds, min(count, len(kinds))) or [""]
-        kept = {name: step.pick for name, step in steps.items() if step.kind not in changed}
-        self._open[number] = Episode(self._controllers[changed[0]], self.rng, kept), changed[0]
+        kinds = self._kinds_to_change([*steps.values()]) if steps else [""]
+        names = [name for name, step in steps.items() if step.kind in kinds]
+        redrawn = [name for name in names if self.rng.random() < _SHARE] or self.rng.sample(names, len(names[:1]))
+        kept = {name: step.pick for name, step in steps.items() if name not in redrawn}
+        self._open[number] = Episode(self._controllers[kinds[0]], self.rng, kept), kinds[0]
         return self._open[number][0]
+
+    def _kinds_to_change(self, steps: list[Step]) -> list[str]:
+        """Usually one, picked in proportion to the most entropy that its decisions can have."""
+        count, is_stuck = 1, self._no_better > _STUCK * len({step.kind for step in steps})
+        while is_stuck and self.rng.random() < 0.5:
+            count += 1
+        return [step.kind for step in self.rng.choices(steps, [math.log(step.values) for step in steps], k=count)]
 
     def learn(self, number: int, merit: float) -> None:
         episode, kind = self._open.pop(number)

@@ -11,7 +11,7 @@ from sane.space.registry import SEARCHERS
 from sane.space.space import Chooser
 
 LearningRate = Annotated[float, Field(gt=0)]
-LEARNING_RATE = 3.5e-4
+LEARNING_RATE = 2e-3  # GraphNAS's 3.5e-4 learns little in fewer than a thousand trials
 
 
 @SEARCHERS.register("rl")
