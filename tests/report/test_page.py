@@ -81,7 +81,7 @@ def test_the_page_stays_small_with_many_classes(kind):
 
 
 def test_single_points_and_constant_values_are_drawn():
-    trials = [replace(trial, outcome=Outcome(1, 1, 0.0, 0.0)) for trial in make_trials(1)]
+    trials = [replace(trial, outcome=Outcome(1, 1, 0.0, 0.0, parameters=1)) for trial in make_trials(1)]
     findings = make_findings(
         "regression",
         result=make_result(0.0, {"trivial": 0.0, "gcn": 0.0}, "rmse", error=0.0),
