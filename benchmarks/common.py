@@ -112,7 +112,8 @@ def publish(benchmark, title, docstring, *paragraphs):
     commit = subprocess.run(["git", "rev-parse", "--short", "HEAD"], cwd=ROOT, capture_output=True, text=True)
     source = (
         f"Made by `python benchmarks/{benchmark}.py` at commit {commit.stdout.strip()}, on "
-        f"{counted(torch.get_num_threads(), 'core')} ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()}), "
+        f"{counted(torch.get_num_threads(), 'core')} "
+        f"({platform.machine()}, {torch.backends.cpu.get_cpu_capability()}), "
         f"with torch {version('torch')} and PyG {version('torch-geometric')}."
     )
     text = "\n\n".join([f"# {title}", source, docstring.partition("\n")[2].strip(), *paragraphs]) + "\n"

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -114,10 +115,10 @@ def compare(
     then trained that many times. The other options are those of `search`.
     """
     loaded = _load_plugins(plugins)
-    entries = compared(searchers, load_space(space))
+    entries = partial(compared, searchers if isinstance(searchers, str) else list(searchers))
     if seeds == 0:
         raise SaneError("With --seeds 0 there is nothing to compare.\nGive 1 or more.")
-    return _contest(Contest(entries, seeds, finals), data, loaded, budget=budget, **options)
+    return _contest(Contest(entries, load_space(space), seeds, finals), data, loaded, budget=budget, **options)
 
 
 def ablate(
@@ -136,7 +137,7 @@ def ablate(
     Each setting is searched `repeats` times, and each winner trained `seeds` times. The rest is as in `compare`.
     """
     loaded = _load_plugins(plugins)
-    contest = Contest(ablated(ablation, load_space(space)), repeats, seeds, ablation)
+    contest = Contest(partial(ablated, ablation), load_space(space), repeats, seeds, ablation)
     return _contest(contest, data, loaded, budget=budget, **options)
 
 
@@ -160,6 +161,7 @@ def _contest(
 ) -> Comparison:
     started = time.perf_counter()
     options = Options.checked(**locals(), repeats=contest.repeats, finals=contest.finals)
+    contest.entries(contest.space)  # a wrong name is refused before the data is read
     if options.budget is None:
         raise SaneError("Searchers are compared over equal times.\nGive a --budget, such as 60s.")
     dataset = load_dataset(data, memory=options.memory, **data_options)

@@ -15,17 +15,19 @@ import sane
 from sane.commands.options import Options
 from sane.commands.resources import Resources
 from sane.data.dataset import Dataset
+from sane.errors import SaneError
 from sane.runs.fingerprint import fingerprint
 from sane.runs.folder import claimed, is_finished
 from sane.sampling.sampler import is_large
 from sane.searchers.cost import CostModel
 from sane.searchers.listener import Listener
 from sane.searchers.scale import fitted, narrowed
-from sane.searchers.trainer import Trainer
-from sane.space.architecture import Architecture
+from sane.searchers.trainer import Trainer, inputs_key
+from sane.space.architecture import NONE, Architecture
 from sane.space.space import Space
 from sane.storage.journal import Journal
 from sane.tasks.node import task_for
+from sane.training.team import team_size
 
 Result = TypeVar("Result")
 
@@ -43,7 +45,7 @@ class Command(ABC, Generic[Result]):
         self, dataset: Dataset, options: Options, plugins: Mapping[str, str], listener: Listener, started: float
     ) -> None:
         self.dataset, self.options, self.listener, self.started = dataset, options, listener, started
-        self.task, self.resources = task_for(dataset.problem), Resources(dataset.problem.graph, options)
+        self.task, self.resources = task_for(dataset.problem), Resources(dataset.problem, options)
         self.trainer = Trainer(dataset.problem, self.task, self.resources.device)
         self.costs = CostModel(self.trainer)
         self._plugins = dict(plugins)
@@ -106,6 +108,8 @@ class Command(ABC, Generic[Result]):
 
     def fit_to_the_graph(self) -> None:
         """Search on samples, if the whole graph is too much for the memory or the time."""
+        if team_size() > 1:
+            raise SaneError("Only `sane train` runs under torchrun.\nTo search in parallel, use --workers or --ray.")
         trainer = fitted(self.trainer, self.costs, self.resources.training_memory(), self.options.budget)
         if trainer is not self.trainer:
             self.trainer, self.costs = trainer, CostModel(trainer)
@@ -114,10 +118,12 @@ class Command(ABC, Generic[Result]):
         return narrowed(space, self.trainer).closest({"depth": 2, "width": 32, "heads": 1})[0]
 
     def kept_for(self, architecture: Architecture) -> float:
-        """Bytes that all its trainings share. On a small graph, they are counted as part of the graph."""
-        if not is_large(self.dataset.problem.graph):
+        """Bytes that all its trainings share. On a small graph, the usual ones are counted as part of the graph."""
+        problem = self.dataset.problem
+        if not is_large(problem.graph) and inputs_key(architecture)[-1] == NONE:
             return 0.0
-        return self.costs.of_inputs(architecture).memory + self.costs.of_sampler(architecture).memory
+        inputs = self.costs.of_inputs(architecture).memory * (1 + 2 * problem.inductive + self.options.refit)
+        return inputs + self.costs.of_sampler(architecture).memory
 
     def memory_for(self, architecture: Architecture) -> float:
         """Bytes to train it, and then to predict with it."""

@@ -1,9 +1,10 @@
 """`compare` and `ablate`: run every entry from every seed, and write the curves, the summary and the page."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from concurrent.futures import as_completed
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from sane.commands.command import Command
 from sane.data.wording import counted
+from sane.errors import SaneError
 from sane.report.standings import Heat, Standings
 from sane.report.wording import format_duration, format_score
 from sane.runs.comparison import Comparison
@@ -20,16 +22,21 @@ from sane.runs.tables import write_table
 from sane.searchers.bench import Bench
 from sane.searchers.contest import Entry, Rules, Showing, compete
 from sane.searchers.finals import Predictions
+from sane.searchers.lab import CANDIDATE_FAULTS
+from sane.searchers.scale import sized
 from sane.space.architecture import Architecture
+from sane.space.space import Space
 from sane.storage.arrays import load_arrays, save_arrays
 from sane.storage.atomic import write_json, write_text
 from sane.storage.journal import Journal
+from sane.tasks.metrics import sign_of
 from sane.training.workers import Workers
 
 
 @dataclass(frozen=True)
 class Contest:
-    entries: Sequence[Entry]
+    entries: Callable[[Space], list[Entry]]
+    space: Space
     repeats: int  # searches by each entry
     finals: int  # trainings of each search's winner
     ablation: str | None = None
@@ -40,9 +47,10 @@ class CompareCommand(Command[Comparison]):
         super().__init__(*arguments)
         self.contest = contest
         self.fit_to_the_graph()
+        self.entries = contest.entries(sized(contest.space, self.trainer))
 
     def identity(self) -> dict[str, Any]:
-        entries = {entry.name: [str(entry.searcher), entry.space.identity()] for entry in self.contest.entries}
+        entries = {entry.name: [str(entry.searcher), entry.space.identity()] for entry in self.entries}
         return {"name": "compare", "entries": list(map(list, entries.items()))}
 
     def check(self) -> None:
@@ -50,7 +58,7 @@ class CompareCommand(Command[Comparison]):
 
     def _least_memory(self) -> float:
         """Searches share nothing, so each needs room for its own inputs."""
-        return max(self.memory_for(self.smallest(entry.space)) for entry in self.contest.entries)
+        return max(self.memory_for(self.smallest(entry.space)) for entry in self.entries)
 
     def open_result(self, folder: Path, temporary: object) -> Comparison:
         return Comparison(folder, temporary)
@@ -60,7 +68,7 @@ class CompareCommand(Command[Comparison]):
         assert options.budget is not None
         # Seed by seed, so that a machine whose speed drifts treats all entries alike.
         seeds = range(options.seed, options.seed + contest.repeats)
-        heats = dict(enumerate((entry, seed) for seed in seeds for entry in contest.entries))
+        heats = dict(enumerate((entry, seed) for seed in seeds for entry in self.entries))
         waiting = [number for number in heats if str(number) not in journal.entries]
         with self.resources.open_workers(max(len(waiting), 1), self._least_memory(), apart=True) as workers:
             memory = self.resources.memory_each(workers)
@@ -77,16 +85,29 @@ class CompareCommand(Command[Comparison]):
                 for number in waiting
             }
             for done, future in enumerate(as_completed(futures), start=1):
-                (entry, seed), score = heats[futures[future]], future.result()["validation"][-1]
-                self.listener.note(f"{entry.name}, seed {seed}: validation {format_score(score, self.task.metric)}")
+                (entry, seed), record = heats[futures[future]], future.result()
+                ending = record.get("error") or f"validation {format_score(record['validation'][-1], self.task.metric)}"
+                self.listener.note(f"{entry.name}, seed {seed}: {ending}")
                 self.listener.advance(done / len(waiting))
-        self._write(folder, [self._heat(*heats[number], journal.entries[str(number)]) for number in heats])
+        records = [(number, *heats[number], journal.entries[str(number)]) for number in heats]
+        failures = [
+            f"{entry.name}, seed {seed}: {each['error']}" for _, entry, seed, each in records if "error" in each
+        ]
+        if len(failures) == len(records):
+            raise SaneError(f"Every search failed. {failures[0]}")
+        self._write(
+            folder, {number: self._heat(*rest) for number, *rest in records if "error" not in rest[-1]}, failures
+        )
 
     def _run(
         self, workers: Workers, entry: Entry, seed: int, rules: Rules, folder: Path, number: int, journal: Journal
     ) -> dict[str, Any]:
         """Test labels stay in this process: a search sends back only its predictions."""
-        showing: Showing = workers.delegate(compete, entry, seed, rules)
+        try:
+            showing: Showing = workers.delegate(compete, entry, seed, rules)
+        except CANDIDATE_FAULTS as fault:
+            workers.check()
+            return journal.recall(str(number), partial(dict, error=str(fault)))
         tests = [scores(self.task, self.dataset, lead.predictions, {})[0]["test"] for lead in showing.leads]
         final = {"validation": np.stack(showing.final.validation), "test": np.stack(showing.final.test)}
         save_arrays(folder / SCRATCH / f"{number}.safetensors", final)
@@ -104,14 +125,14 @@ class CompareCommand(Command[Comparison]):
         winner: Any = Architecture.from_dict(record["winner"])
         return Heat(entry.name, seed, **record | {"winner": winner})
 
-    def _scores(self, folder: Path, heats: list[Heat]) -> tuple[str, dict[str, Any]]:
+    def _scores(self, folder: Path, heats: dict[int, Heat]) -> tuple[str, dict[str, Any]]:
         """The entry that leads on validation, and every entry's scores, with the error of its gap to that one."""
-        models: dict[str, Predictions] = {heat.entry: Predictions([], []) for heat in heats}
-        for number, heat in enumerate(heats):
+        models: dict[str, Predictions] = {heat.entry: Predictions([], []) for heat in heats.values()}
+        for number, heat in heats.items():
             arrays = load_arrays(folder / SCRATCH / f"{number}.safetensors")
             models[heat.entry].validation.extend(arrays["validation"])
             models[heat.entry].test.extend(arrays["test"])
-        values, sign = self.dataset.problem.validation.values, -1 if self.task.kind == "regression" else 1
+        values, sign = self.dataset.problem.validation.values, sign_of(self.task.metric)
 
         def goodness(name: str) -> float:
             return sign * float(np.mean([self.task.score(each, values).metric for each in models[name].validation]))
@@ -119,18 +140,19 @@ class CompareCommand(Command[Comparison]):
         leader = max(models, key=goodness)
         return leader, scores(self.task, self.dataset, models[leader], models)[0]["baselines"]
 
-    def _write(self, folder: Path, heats: list[Heat]) -> None:
+    def _write(self, folder: Path, heats: dict[int, Heat], failures: list[str]) -> None:
         from sane.report.comparison import draw_efficiency, draw_scores, render_comparison
 
         contest, budget = self.contest, self.options.budget
         assert budget is not None
-        standings = Standings(heats, self.task.metric, budget, *self._scores(folder, heats))
+        standings = Standings([*heats.values()], self.task.metric, budget, *self._scores(folder, heats))
         result = self.provenance() | {
             "ablation": contest.ablation,
-            "spaces": list(dict.fromkeys(entry.space.name for entry in contest.entries)),
+            "spaces": list(dict.fromkeys(entry.space.name for entry in self.entries)),
             "budget": budget,
             "repeats": contest.repeats,
             "finals": contest.finals,
+            "failures": failures,
             "leader": standings.leader,
             "entries": standings.summary(),
             "winners": {name: winner.to_dict() for name, winner in standings.winners().items()},

@@ -1,10 +1,13 @@
 """Sharing the cores and the memory among a command's trainings."""
 
+import shutil
+import tempfile
+
 import torch
 
 from sane.commands.options import Options
+from sane.data.dataset import Problem
 from sane.errors import SaneError
-from sane.graph.graph import Graph
 from sane.report.wording import format_size
 from sane.sampling.sampler import is_large
 from sane.storage.arrays import is_mapped
@@ -19,13 +22,15 @@ _LARGEST_COPY = 500e6  # bytes; a larger graph's epochs are long enough for thre
 
 
 class Resources:
-    def __init__(self, graph: Graph, options: Options) -> None:
+    def __init__(self, problem: Problem, options: Options) -> None:
         self.device, self._workers, self._ray = device_named(options.device), options.workers, options.ray
         self.cores, self._processes, self._kept = torch.get_num_threads(), 1, 0.0
         self._memory = (options.memory or _MEMORY_SHARE * total_memory(self.device)) / processes_here()
+        graph = problem.graph
         numbers, entries, links = graph.features.numbers.nbytes, graph.features.indicators.nnz, graph.links.nnz
         if is_large(graph):  # read in place, beside its ids and labels
             return_large_blocks()
+            links *= 1 + 2 * graph.directed + 2 * problem.inductive  # reversed, both ways, and with nodes held out
             self._graph_bytes = (
                 numbers * (not is_mapped(graph.features.numbers)) + 8 * (entries + links) + 80 * graph.node_count
             )
@@ -47,8 +52,15 @@ class Resources:
                 f"{format_size(allowed)} allowed.\n{more}{f', or {mend}' if mend else ''}."
             )
 
+    def check_disk(self, needed: float) -> None:
+        if needed > (free := shutil.disk_usage(folder := tempfile.gettempdir()).free):
+            raise SaneError(
+                f"Predicting needs about {format_size(needed)} in {folder}, which has {format_size(free)} free.\n"
+                "Set TMPDIR to a folder on a disk with more room."
+            )
+
     def open_workers(self, most: int, least_memory: float, kept: float = 0.0, *, apart: bool = False) -> Workers:
-        """Up to `most`, unless the user named a number, each with `least_memory` beside what is `kept` for all.
+        """Up to `most` on this machine, each with `least_memory` beside what is `kept` for all.
 
         Workers that are `apart` from this process are not slowed by what it does meanwhile.
         """
@@ -56,7 +68,10 @@ class Resources:
         if self._ray is not None:
             cluster = Cluster(self._ray, self.device)
             return Workers(self._workers or cluster.size, cluster=cluster)
-        count = self._workers or max(min(self.cores, most, int((self.training_memory() - kept) / least_memory)), 1)
+        fitting = max(int((self.training_memory() - kept) / least_memory), 1)
+        count = min(self._workers or min(self.cores, fitting), most)
+        if count > fitting:
+            self.check_room(kept + count * least_memory, f"Training on {count} workers", f"give --workers {fitting}")
         others = count if apart and count > 1 else count - 1
         if not self._is_shared and self.training_memory(1 + others) > 2 * count * least_memory:
             self._processes = 1 + others

@@ -1,5 +1,6 @@
 """`search`: plan, search, train the winner again, and fit the baselines."""
 
+import math
 import time
 from dataclasses import dataclass
 from importlib import import_module
@@ -9,12 +10,13 @@ from sane.commands.run_command import Product, RunCommand
 from sane.data.wording import counted
 from sane.features.member import is_portable
 from sane.features.pipeline import is_transductive
+from sane.features.trees import trees_cost
 from sane.report.wording import format_duration
 from sane.sampling.sampler import is_large
 from sane.searchers.allowance import Budget, Plan
 from sane.searchers.baselines import fit_baselines
 from sane.searchers.checkpoints import Checkpoints
-from sane.searchers.finalists import FINALISTS, best_on_the_whole, whole_job, whole_training
+from sane.searchers.finalists import FINALISTS, best_on_the_whole, finalists_beside, whole_job, whole_training
 from sane.searchers.finals import Ensemble, Predictions, ensemble_of, trained
 from sane.searchers.lab import Lab
 from sane.searchers.records import Trial
@@ -71,10 +73,26 @@ class SearchCommand(RunCommand):
 
     def check(self) -> None:
         self.resources.check_room(self.memory_for(self.smallest(self._given)), "Even a small network")
+        if is_large(self.dataset.problem.graph) and self.options.seeds != 0:
+            self.resources.check_disk(self.costs.of_inference(self._plain).disk)
+            self._check_budget()
+
+    def _check_budget(self) -> None:
+        """Exact inference cannot be cut short: a baseline's, each finalist's, and that for the predictions."""
+        if (budget := self.options.budget) is None:
+            return
+        problem, costs = self.dataset.problem, self.costs
+        passes = (2 + FINALISTS) * costs.of_inference(self._plain).seconds + costs.of_inputs(self._plain).seconds
+        spent = time.perf_counter() - self.started + self._closing_seconds(budget)
+        if (least := spent + passes + trees_cost(problem, len(problem.held_out_rows)) / 2) > budget:
+            raise SaneError(
+                f"Reading, scoring and predicting this graph alone take about {format_duration(least)}.\n"
+                f"Give a --budget of {math.ceil(2 * least / 60)}m or more, or --seeds 0 to stop at the architecture."
+            )
 
     def open_lab(self, journal: Journal, checkpoints: Checkpoints) -> Lab:
         least = self.costs.of(self.smallest(self._given)).memory
-        workers = self.resources.open_workers(_MOST_WORKERS, least, self.kept_for(self._plain))
+        workers = self.resources.open_workers(self.options.workers or _MOST_WORKERS, least, self.kept_for(self._plain))
         earlier = max(
             (entry.get("seconds", 0) for entry in journal.entries.values() if isinstance(entry, dict)),
             default=0,
@@ -120,7 +138,7 @@ class SearchCommand(RunCommand):
         self._announce(lab, seeds)
         finals, set_aside = seeds * (2 if options.refit else 1), 0.0
         if self._whole_cost():
-            finals, set_aside = 1, _WHOLE_SHARE * allowance.total if allowance.is_timed else self._whole_cost()
+            finals, set_aside = 1, _WHOLE_SHARE if allowance.is_timed else self._whole_cost() / allowance.total
         memory = self.resources.memory_each(lab.workers)
         search = Search(
             self.space, lab, options.seed, memory, finals, options.trials, options.epochs, options.ceilings, set_aside
@@ -134,10 +152,12 @@ class SearchCommand(RunCommand):
         search.meanwhile()
         product = Product(winner.architecture, {}, baselines, search.trials, search.slots)
         if seeds:
-            members = self._on_the_whole(search, winner, seeds) if self.trainer.sample else None
-            product.architecture = architecture = members.members[0].architecture if members else winner.architecture
-            portable = {} if is_portable(architecture) else _portable(search, architecture)
-            product.ensembles = {"members": members or self._retrained(search, architecture, seeds), **portable}
+            contenders = finalists_beside(search, winner) if self.trainer.sample else [winner]
+            bound = [trial.architecture for trial in contenders if not is_portable(trial.architecture)]
+            portable = _portable(search, bound[0]) if bound else {}
+            members = (self._on_the_whole if self.trainer.sample else self._retrained)(search, winner, seeds)
+            product.architecture = members.members[0].architecture
+            product.ensembles = {"members": members} | ({} if is_portable(product.architecture) else portable)
         return product
 
     def _seconds_to_train(self, search: Search, architecture: Architecture, seeds: int) -> float:
@@ -146,7 +166,8 @@ class SearchCommand(RunCommand):
         predicting = 2 * costs.of_inference(architecture).seconds if is_large(graph) else costs.of(architecture).epoch
         return search.lab.allowance.seconds_left() / (2 if self.options.refit else 1) - seeds * predicting
 
-    def _retrained(self, search: Search, winner: Architecture, seeds: int) -> Ensemble:
+    def _retrained(self, search: Search, trial: Trial, seeds: int) -> Ensemble:
+        winner = trial.architecture
         self.listener.stage(f"Training the winner from {counted(seeds, 'seed')}")
         jobs = [search.job(winner, repeat=repeat) for repeat in range(seeds)]
         return ensemble_of(

@@ -8,6 +8,7 @@ from sane.commands.command import Destination
 from sane.commands.run_command import Product, RunCommand
 from sane.errors import SaneError
 from sane.runs.run import Run
+from sane.sampling.sampler import is_large
 from sane.searchers.allowance import Plan
 from sane.searchers.bench import Bench, Job
 from sane.searchers.checkpoints import Checkpoints
@@ -62,6 +63,8 @@ class TrainCommand(RunCommand):
             if self.memory_for(sampled) <= self.resources.training_memory():
                 mend = "give --sampler neighbor, which fits"
         self.resources.check_room(self.memory_for(self.architecture), "This training", mend)
+        if is_large(self.dataset.problem.graph):
+            self.resources.check_disk(self.costs.of_inference(self.architecture).disk)
 
     def execute(self, destination: Destination) -> Run:
         if team_size() == 1:

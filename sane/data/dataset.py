@@ -57,6 +57,11 @@ class Problem:
     inductive: bool = False  # held-out nodes are cut from the graph while training
     random_split: bool = False  # so training and validation rows may trade places
 
+    @property
+    def held_out_rows(self) -> np.ndarray:
+        """The validation rows, then the test rows."""
+        return np.r_[self.validation.rows, self.test_rows]
+
     def refolded(self, fold: int) -> "Problem":
         """With one of FOLDS disjoint parts of the training rows as validation, and all other rows to train on."""
         size = min(len(self.validation.rows), len(self.train.rows) // FOLDS)

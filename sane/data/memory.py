@@ -45,7 +45,7 @@ def array_needs(nodes: int, edges: int, width: int, mend: str = "") -> list[Need
     ]
 
 
-def refuse_past_memory(needs: Sequence[Need], memory: Memory) -> None:
+def refuse_past_memory(needs: Sequence[Need], memory: Memory, job: str = "Reading this graph") -> None:
     total, machine = sum(need.size for need in needs), machine_memory()
     allowed = machine if memory is None else _bytes(memory)
     if total <= allowed:
@@ -55,10 +55,7 @@ def refuse_past_memory(needs: Sequence[Need], memory: Memory) -> None:
     limit = f"this machine has {_spelled(allowed)}" if memory is None else f"--memory allows {_spelled(allowed)}"
     more = f"Give --memory {_spelled(1.1 * total).replace(' ', '')} or more"
     mends = [more if 1.1 * total < machine else "Use a machine with more memory", ranked[0].mend]
-    raise TooLarge(
-        f"Reading this graph needs about {_spelled(total)} ({parts}), and {limit}.\n"
-        f"{', or '.join(filter(None, mends))}."
-    )
+    raise TooLarge(f"{job} needs about {_spelled(total)} ({parts}), and {limit}.\n{', or '.join(filter(None, mends))}.")
 
 
 def _bytes(memory: float | str) -> float:

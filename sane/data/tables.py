@@ -1,7 +1,7 @@
 """A user's own tables: into a Dataset to search on, and later into a Graph to predict on."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -113,7 +113,7 @@ def encode_tables(
     *,
     features: object = None,
     labels: object = None,
-    beside: tuple[Graph, pa.Array | None] | None = None,
+    beside: tuple[Callable[[], Graph], pa.Array | None] | None = None,
     memory: Memory = None,
     **overrides: Any,
 ) -> tuple[Graph, pa.Array]:
@@ -121,7 +121,8 @@ def encode_tables(
 
     `overrides` replace the saved `id`, `source`, `destination`, `weight`, `directed`, `header`,
     `edges_header` or `ignore`; None changes nothing. Of `labels`, only the ids are read.
-    Tables of new nodes alone, whose edges lead into the graph `beside`, give that graph with them added.
+    Tables of new nodes alone, whose edges lead into the graph `beside`, give that graph with them added. It is
+    given as a function, which is called only then, and its ids.
     """
     if encoding.get("format") != ENCODING_FORMAT:
         raise SaneError(
@@ -142,7 +143,7 @@ def encode_tables(
     if beside is None or earlier_ids is None or not graph.joins_earlier:
         return encoded, graph.ids
     rows = positions(graph.ids, earlier_ids)
-    return beside[0].joined_by(encoded, rows), pa.concat_arrays([earlier_ids, graph.ids.filter(rows < 0)])
+    return beside[0]().joined_by(encoded, rows), pa.concat_arrays([earlier_ids, graph.ids.filter(rows < 0)])
 
 
 def _name(given: object) -> str | None:

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from sane.graph import primitives
 from sane.graph.adjacency import Adjacency
+from sane.graph.weighted_max import weighted_max
 from sane.nn.aggregators import Staged, head_width
 from sane.nn.linear import Linear, glorot_linear
-from sane.nn.weighted_max import weighted_max
 from sane.space.registry import AGGREGATORS
 
 # GraphNAS's names for the attention aggregators.

@@ -22,6 +22,14 @@ MOST_EXACT_NODES = 10_000
 _PPR_ROWS: WeakKeyDictionary[Adjacency, dict[tuple[float, int], Tensor]] = WeakKeyDictionary()
 
 
+def check_solvable(nodes: int) -> None:
+    if nodes > MOST_EXACT_NODES:
+        raise SaneError(
+            f"ppnp solves a dense system, of at most {MOST_EXACT_NODES:,} nodes, but here it has {nodes:,}.\n"
+            'Use "propagation": "appnp", which approaches it in linear time.'
+        )
+
+
 def _step(adjacency: Adjacency, x: Tensor, loops: float | Tensor, symmetric: bool = True) -> Tensor:
     """D^-½·(A + loops)·D^-½·x, or else D⁻¹·(A + loops)·x. Scaling the nodes spares a copy of the edges."""
     loops = torch.as_tensor(loops, dtype=x.dtype, device=x.device).expand(adjacency.sender_count)[:, None]
@@ -132,11 +140,7 @@ class PPNP(Propagation):
         return solved[key].to(logits.dtype) @ logits
 
     def _first_rows(self, adjacency: Adjacency, count: int) -> Tensor:
-        if (nodes := adjacency.sender_count) > MOST_EXACT_NODES:
-            raise SaneError(
-                f"ppnp solves a dense system, of at most {MOST_EXACT_NODES:,} nodes, but here it has {nodes:,}.\n"
-                'Use "propagation": "appnp", which approaches it in linear time.'
-            )
+        check_solvable(nodes := adjacency.sender_count)
         normalised = adjacency.with_loops.symmetrically_normalised
         system = torch.eye(nodes, dtype=normalised.weights.dtype, device=normalised.weights.device)
         first = self.teleport * system[:count]

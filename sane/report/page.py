@@ -11,6 +11,7 @@ from sane.report.diagram import diagram_of
 from sane.report.findings import Findings
 from sane.report.standings import against_leader
 from sane.searchers.records import Trial
+from sane.tasks.metrics import sign_of
 
 
 def render(page: str, result: dict[str, Any], **values: Any) -> str:
@@ -81,7 +82,7 @@ def _intervals(contenders: list[verdict.Contender]) -> list[list[float] | None]:
 
 def _ranked(findings: Findings) -> list[Trial]:
     """The winner, then the other scored trials from the best down."""
-    sign = 1 if wording.is_error(findings.result["metric"]) else -1
+    sign = -sign_of(findings.result["metric"])
     return sorted(
         (trial for trial in findings.trials if trial.outcome.validation is not None),
         key=lambda trial: (

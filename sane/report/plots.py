@@ -22,6 +22,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
 from sane.report.findings import Answers
 from sane.report.wording import is_error, metric_name
 from sane.searchers.records import SlotHistory, Trial
+from sane.tasks.metrics import sign_of
 from sane.training.loop import Epoch
 
 # Each is legible on both a light and a dark page.
@@ -113,7 +114,7 @@ def learning_charts(curves: list[list[Epoch]], metric: str) -> list[Chart]:
 
 def slot_charts(slots: list[SlotHistory]) -> list[Chart]:
     """One for each slot, except that the skips share one."""
-    slots = [slot for slot in slots if slot.epochs]
+    slots = [slot for slot in slots if slot.epochs and slot.candidates != ["off"]]
     skips = [slot for slot in slots if slot.name.startswith("skip")]
     charts = [
         _weight_chart(slot.name, slot.candidates, slot.epochs, np.transpose(slot.weights))
@@ -143,7 +144,7 @@ def trial_chart(trials: list[Trial], metric: str) -> Chart | None:
     scored = sorted((t for t in trials if t.outcome.validation is not None), key=lambda trial: trial.seconds)
     if not scored:
         return None
-    chart, sign = Chart(f"Validation {metric_name(metric)} of each trial"), -1 if is_error(metric) else 1
+    chart, sign = Chart(f"Validation {metric_name(metric)} of each trial"), sign_of(metric)
     seconds, origins = np.array([t.seconds for t in scored]), np.array([t.origin for t in scored])
     goodness, hopeless = _floored(sign * np.array([trial.outcome.validation for trial in scored], dtype=float))
     if hopeless:
@@ -161,7 +162,7 @@ def trial_chart(trials: list[Trial], metric: str) -> Chart | None:
 
 def front_charts(trials: list[Trial], metric: str) -> list[Chart]:
     """Score against each cost that was measured, with the trials that no cheaper one beats joined up."""
-    scored, sign = [t for t in trials if t.outcome.validation is not None], -1 if is_error(metric) else 1
+    scored, sign = [t for t in trials if t.outcome.validation is not None], sign_of(metric)
     if not scored:
         return []
     goodness = sign * np.array([trial.outcome.validation for trial in scored], dtype=float)

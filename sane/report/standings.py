@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from sane.report.verdict import Gap
-from sane.report.wording import is_error
 from sane.space.architecture import Architecture
+from sane.tasks.metrics import sign_of
 
 _COLUMNS = {"": "mean", "_std": "std"}
 
@@ -62,7 +62,7 @@ class Standings:
 
     @property
     def _sign(self) -> int:
-        return -1 if is_error(self.metric) else 1
+        return sign_of(self.metric)
 
     @cached_property
     def by_entry(self) -> dict[str, list[Heat]]:

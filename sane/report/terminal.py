@@ -99,4 +99,5 @@ def standings(result: dict[str, Any]) -> RenderableType:
             f"{row['trials']:.0f}",
         )
     note = f"± is the standard deviation between models, and for a gap ({splits[-1]}) the standard error."
-    return Group(table, Text(note, "dim"))
+    failures = (Text(f"Failed, and left out: {failure}", "red") for failure in result["failures"])
+    return Group(table, Text(note, "dim"), *failures)

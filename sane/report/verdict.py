@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from sane.report.wording import format_amount, is_error
 from sane.space.architecture import Architecture
+from sane.tasks.metrics import sign_of
 
 NOISE = 2  # a gap within this many standard errors
 
@@ -67,7 +68,7 @@ def contenders(result: dict[str, Any]) -> list[Contender]:
     split = headline_split(result)
     if (own := result[split]) is None:
         return []
-    sign = -1 if is_error(result["metric"]) else 1
+    sign = sign_of(result["metric"])
     baselines = []
     for key, scores in result["baselines"].items():
         theirs = scores[split]

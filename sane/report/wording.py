@@ -5,7 +5,7 @@ from itertools import groupby
 
 from sane.data.wording import counted
 from sane.space.architecture import NONE, Architecture
-from sane.tasks.metrics import METRICS
+from sane.tasks.metrics import sign_of
 
 LINE_LENGTH = 70
 _METRIC_NAMES = {"auc": "AUC", "f1_micro": "micro-F1", "f1_macro": "macro-F1", "mae": "MAE", "rmse": "RMSE"}
@@ -13,7 +13,7 @@ _METRIC_NAMES = {"auc": "AUC", "f1_micro": "micro-F1", "f1_macro": "macro-F1", "
 
 def is_error(metric: str) -> bool:
     """Whether this metric is in the user's units, and better when lower."""
-    return "regression" in METRICS[metric].kinds
+    return sign_of(metric) < 0
 
 
 def metric_name(metric: str) -> str:

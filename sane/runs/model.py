@@ -127,7 +127,7 @@ class Model(Network):
                 wider = (
                     Network(self.architecture, *channels_of(state_dict)).to(self.projection.weight).train(self.training)
                 )
-                self.projection, self.late = wider.projection, wider.late
+                self.projection, self.late, self.others = wider.projection, wider.late, wider.others
         weights = {name: tensor for name, tensor in state_dict.items() if not name.startswith(INPUTS_PREFIX)}
         return super().load_state_dict(weights, strict, assign)
 

@@ -1,5 +1,6 @@
 """A graph to predict on, read as a run's own graph was, and matched to it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from sane.graph.graph import Features, Graph
 from sane.runs.stored_graph import StoredGraph, nodes_digest
 
 Named = tuple[Graph, pa.Array | None]  # a graph and its ids
+Earlier = tuple[Callable[[], Graph], pa.Array | None]  # its features are read only if new nodes join it
 
 _READING = (
     "nodes",
@@ -39,7 +41,7 @@ _JUDGED_LINKS = 5_000_000  # in a larger graph, that share is taken over some of
 
 
 def read_new_graph(
-    trained_on: dict[str, Any], data: object, tables: dict[str, Any], own: Named | None, memory: Memory
+    trained_on: dict[str, Any], data: object, tables: dict[str, Any], own: Earlier | None, memory: Memory
 ) -> Named:
     """`trained_on` is run.json's `data`, `tables` the arguments of `encode_tables`, and `own` the run's graph."""
     if isinstance(data, str | Path) and str(data).lower().endswith(".toml"):
@@ -64,7 +66,9 @@ def read_new_graph(
 
 
 def with_its_features(trained_on: dict[str, Any], stored: StoredGraph, memory: Memory) -> Graph:
-    """The run's own graph, whose features were too large to copy."""
+    """The run's own graph. Features that were too large to copy are read again."""
+    if stored.graph.features.width == sum(trained_on["sizes"][1:]):
+        return stored.graph
     if stored.reference is None:
         raise SaneError("The graph was too large for the run to keep its features.\nGive the data again.")
     tables = dict(stored.reference.origin)

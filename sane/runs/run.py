@@ -3,7 +3,7 @@
 import json
 import warnings
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import pyarrow as pa
 import torch
 
 from sane.data.dataset import Target
-from sane.data.memory import Memory
+from sane.data.memory import Memory, Need, refuse_past_memory
 from sane.errors import SaneError, unknown_name
 from sane.features.member import Member, is_portable, output_chunks
 from sane.graph.graph import Graph
@@ -21,12 +21,14 @@ from sane.runs.export import pyg_source
 from sane.runs.folder import copy_contents, read_json, read_manifest
 from sane.runs.members import channels_of, load_member
 from sane.runs.model import Model
+from sane.runs.new_graph import matching_rows, read_new_graph, with_its_features
 from sane.runs.stored_graph import load_graph
 from sane.runs.tables import embedding_rows, prediction_rows, write_rows
 from sane.sampling.sampler import is_large
 from sane.space.architecture import Architecture
 from sane.storage.arrays import load_arrays
 from sane.tasks.node import Task, task_from_dict
+from sane.training.inference import inference_cost
 from sane.training.machine import device_named
 from sane.training.workers import Workers
 
@@ -96,19 +98,21 @@ class Run:
         tables = {key: value for key, value in tables.items() if value is not None}
         group, known = "members", None
         stored = load_graph(self.folder / "graph.safetensors")
-        graph, ids = own = stored.graph, stored.ids
-        is_whole = graph.features.width == sum(self._data["sizes"][1:])
-        if data is not None or tables:
-            from sane.runs.new_graph import matching_rows, read_new_graph
-
-            graph, ids = read_new_graph(self._data, data, tables, own if is_whole else None, memory)
-            if not is_portable(self.architecture) and (known := matching_rows(*own, graph, ids)) is None:
+        own = partial(with_its_features, self._data, stored, memory)
+        if data is None and not tables:
+            graph, ids = own(), stored.ids
+        else:
+            graph, ids = read_new_graph(self._data, data, tables, (own, stored.ids), memory)
+            is_bound = not is_portable(self.architecture)
+            if is_bound and (known := matching_rows(stored.graph, stored.ids, graph, ids)) is None:
                 group = "portable"
-        elif not is_whole:
-            from sane.runs.new_graph import with_its_features
-
-            graph = with_its_features(self._data, stored, memory)
         members = self._members(group)
+        if is_large(graph) and not members[0].network.subgraphs:
+            needs = [
+                Need(inference_cost(members[0].network, graph).memory, "a layer's states"),
+                Need(8 * graph.links.nnz, "its links"),
+            ]
+            refuse_past_memory(needs, memory, "Predicting on this graph")
         if group == "portable":
             model = "its best model that works on any graph, which the reported scores are not of"
             warnings.warn(f"This graph is unrelated to the run's, so the run uses {model}.", stacklevel=3)

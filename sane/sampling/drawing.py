@@ -19,11 +19,11 @@ from sane.graph.lanes import LANES
 from sane.sampling import kernels
 from sane.sampling.batch import Batch, Hop, NodeInputs, stays_sparse
 from sane.sampling.kernels import Block
-from sane.sampling.sampler import Count, Sampler, Shape, hop_sizes
+from sane.sampling.sampler import Count, Sampler, Shape, hop_sizes, is_large
 from sane.sampling.topology import Direction, link_counts, topology_of
 
-# The fixed draws of up to this many rows are kept, for validation to read again.
-_KEPT_ROWS = 20_000
+# The fixed draws of up to this many rows are kept, for validation to read again, up to this many edges in all.
+_KEPT_ROWS, _KEPT_EDGES = 20_000, 8_000_000
 
 
 class Batches(Sequence[Batch]):
@@ -72,6 +72,7 @@ class DrawingSampler(Sampler):
         self.topology = topology_of(self.graph)
         self._is_set_up = False
         self._kept: dict[tuple[int, int], Draw] = {}
+        self._kept_edges = 0
 
     @abstractmethod
     def plan(self, generator: np.random.Generator, limit: int | None) -> Sequence[Any]:
@@ -116,10 +117,13 @@ class DrawingSampler(Sampler):
         is_kept = rng is None and limit is None and len(self.rows) <= _KEPT_ROWS
 
         def make(number: int) -> Batch:
-            kept = self._kept if is_kept else {}
-            if (depth, number) not in kept:
-                kept[depth, number] = self.draw(plan[number], depth, seeds[number])
-            return self._filled(kept[depth, number], inputs)
+            if is_kept and (depth, number) in self._kept:
+                return self._filled(self._kept[depth, number], inputs)
+            draw = self.draw(plan[number], depth, seeds[number])
+            if is_kept and self._kept_edges < _KEPT_EDGES:
+                self._kept[depth, number] = draw
+                self._kept_edges += sum(each.hops[0].incoming.edge_count for each in (draw, *draw.others) if each.hops)
+            return self._filled(draw, inputs)
 
         return Batches(make, range(len(plan)))
 
@@ -157,6 +161,8 @@ class DrawingSampler(Sampler):
             taken = indicators[nodes]
             block = Block(taken.indptr, taken.indices.astype(np.int32, copy=False), taken.data)
             sparse = replace(self.adjacency(block, np.ones(indicators.shape[1], np.float32)), used_once=True)
+        elif indicators.shape[1] and is_large(self.graph):  # a dense copy of them all would be too dear
+            gathered[:, columns:] = indicators[nodes].toarray()
         elif indicators.shape[1]:
             kernels.take_rows(inputs.dense_indicators, nodes, gathered[:, columns:] if columns else gathered)
         late, positions = self.tensor(inputs.late[nodes[: len(draw.positions)]]), self.tensor(draw.positions)

@@ -19,6 +19,14 @@ class InducingSampler(DrawingSampler):
         positions[self.rows] = np.arange(len(self.rows))
         return positions
 
+    @cached_property
+    def _is_linked(self) -> np.ndarray:
+        links = self.graph.links
+        is_linked = np.diff(links.indptr) > 0
+        if self.graph.directed:
+            is_linked[links.indices] = True
+        return is_linked
+
     @property
     def usual_size(self) -> int:
         """An eighth of the nodes, within what makes a step worth its overhead and keeps its memory small."""
@@ -26,10 +34,13 @@ class InducingSampler(DrawingSampler):
         return min(max(count // 8, 1_000), 30_000, count)
 
     def targets_first(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The nodes reordered, and the targets' positions."""
+        """The nodes reordered, and the targets' positions.
+
+        Other nodes without a link are left out: held-out ones would reach the targets through a batch norm.
+        """
         positions = self.position_of.take(nodes)
         is_target = positions >= 0
-        ordered = np.concatenate([nodes.compress(is_target), nodes.compress(~is_target)])
+        ordered = np.concatenate([nodes.compress(is_target), nodes.compress(~is_target & self._is_linked.take(nodes))])
         return ordered, positions.compress(is_target).astype(np.int64)
 
 

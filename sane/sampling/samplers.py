@@ -46,6 +46,8 @@ def recipe_of(architecture: Architecture) -> Recipe:
         return Recipe(architecture.propagation, both_ways=False)
     if architecture.sampler.name == "full":
         return FULL
+    if architecture.propagation.make(PROPAGATIONS).precomputes and architecture.sampler.name != "neighbor":
+        return Recipe(Choice(name="neighbor"), both_ways=False)  # with no hop to sample, it only deals out rows
     return Recipe(architecture.sampler, any(layer["directions"] == "both" for layer in architecture.live_layers()))
 
 

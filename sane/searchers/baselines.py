@@ -22,7 +22,7 @@ _TREES_COST = 2.0  # counted seconds: they bound their own work
 def fit_baselines(search: Search, seeds: int) -> dict[str, Predictions]:
     lab, problem = search.lab, search.lab.trainer.problem
     lab.listener.stage("Training the baselines")
-    rows, count = np.r_[problem.validation.rows, problem.test_rows], len(problem.validation.rows)
+    rows, count = problem.held_out_rows, len(problem.validation.rows)
     seconds = search.limits(_SHARES["trees"] * search.total).batch * lab.workers.count
     trees = lab.workers.submit(lab.workers.delegate, _trees, search.seed, seconds, rows)
     standard = replace(search, space=standard_space(lab.trainer), trials=[], ceilings=Ceilings())
@@ -50,7 +50,7 @@ def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
         each | {"inputs.degree": structure, "inputs.spectral": structure}
         for each in baseline_settings(_AGGREGATORS[name])
     ]
-    designs = [(search.shrunk(each) or search.narrowest(each))[0] for each in wishes]
+    designs = [search.cut_to_fit(each)[0] for each in wishes]
     return _best_of(search, designs, _SHARES[name] * search.total, seeds)
 
 

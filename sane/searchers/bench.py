@@ -90,7 +90,7 @@ def train(bench: Bench, job: Job, earlier: Checkpoint | None, seconds: float) ->
 
     def after_step(done: int, total: int) -> bool:
         bench.watch(training, done / total)
-        return True
+        return time.perf_counter() - called < seconds
 
     def go_on() -> bool:
         now = time.perf_counter()

@@ -24,6 +24,7 @@ from sane.space.architecture import Architecture
 from sane.space.choice import Choice
 from sane.space.space import Space, name_of
 from sane.storage.journal import Journal
+from sane.tasks.metrics import sign_of
 from sane.training.loop import Checkpoint, Training
 from sane.training.workers import Workers
 
@@ -64,7 +65,7 @@ class _Recorder(Listener):
     """Keeps each model that leads, if it was trained from scratch on the problem's own split."""
 
     def __init__(self, bench: Bench) -> None:
-        self._bench, self._sign = bench, -1 if bench.trainer.task.kind == "regression" else 1
+        self._bench, self._sign = bench, sign_of(bench.trainer.task.metric)
         self.started, self.is_open = time.perf_counter(), True
         self.leads: list[tuple[float, Architecture, Checkpoint]] = []
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -10,6 +11,7 @@ from sane.features.pipeline import InputPipeline
 from sane.graph.lanes import LANES
 from sane.nn.layer_aggregators import LSTM
 from sane.nn.network import UNKNOWN_EDGE_COST, Aggregation, Candidates, Network
+from sane.nn.propagation import check_solvable
 from sane.sampling.sampler import Sampler, SetUp, Shape
 from sane.searchers.trainer import Trainer, inputs_key
 from sane.space.architecture import Architecture
@@ -90,6 +92,9 @@ class CostModel:
     def _of(self, architecture: Architecture, candidates: Candidates | None = None) -> Cost:
         """With `candidates`, of a supernet that runs them all."""
         problem, (network, numbers) = self._trainer.problem, self._shell(architecture, candidates)
+        if architecture.propagation.name == "ppnp":  # now, and not after the training
+            graph = problem.graph
+            check_solvable(graph.node_count if graph.parts is None else int(np.bincount(graph.parts).max()))
         on_cpu, samplers = self._trainer.device.type == "cpu", self._samplers(architecture)
         train, validation = (
             [

@@ -42,9 +42,8 @@ def darts(search: Search, *, order: Literal[1, 2] = 1, epsilon: Annotated[float,
     if not paths:
         raise SaneError(f"The supernet cannot be trained. {job.obstacle}\nMend the space, or use --searcher sane.")
     derived = {"depth": supernet.depth, **supernet.decisions(paths[0])}
-    search.space = search.space.fixing(derived)
-    untuned = _SUPERNET | {"width": 64}
-    first = search.shrunk(untuned) or search.narrowest(untuned)
+    search.space = search.space.fixing(derived | {"propagation": "none"})
+    first = search.cut_to_fit(_SUPERNET | {"width": 64})
     if not search.final_trainings:
         return search.add(first, "supernet")
     search.lab.listener.stage("Tuning the derived architecture")

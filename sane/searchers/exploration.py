@@ -80,11 +80,13 @@ class Exploration:
                 same[0].proposals.append(number)
             else:
                 self._proposer.learn(number, -math.inf if known is None else known.merit)
+            if search.is_late:
+                return None
         for _ in range(_TRIES):
             drawn = search.shrunk(search.space.sample(search.rng)[1])
             if drawn is not None and search.is_new(drawn[0]):
                 return self.begin(drawn, "random")
-            if search.lab.allowance.seconds_left() <= 0:
+            if search.is_late or search.lab.allowance.seconds_left() <= 0:
                 break
         self._exhausted = True
         return None if search.trials else self.begin(search.last_resort(), "standard")

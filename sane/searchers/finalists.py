@@ -35,9 +35,12 @@ def whole_job(search: Search, architecture: Architecture, repeat: int) -> Job:
     return replace(job, epochs=_STRIDE * math.ceil(epochs / _STRIDE), patience=_PATIENCE, stride=_STRIDE)
 
 
+def finalists_beside(search: Search, winner: Trial) -> list[Trial]:
+    return [winner, *(trial for trial in search.ranked() if trial is not winner)][:FINALISTS]
+
+
 def best_on_the_whole(search: Search, winner: Trial, seconds: float) -> tuple[Job, Ensemble]:
-    lab = search.lab
-    finalists = [winner, *(trial for trial in search.ranked() if trial is not winner)][:FINALISTS]
+    lab, finalists = search.lab, finalists_beside(search, winner)
     jobs = {whole_job(search, trial.architecture, 0): trial for trial in finalists}
     seconds -= sum(lab.costs.of_inference(trial.architecture).seconds for trial in finalists[1:])
     wanted = {inputs_key(trial.architecture) for trial in finalists}

@@ -70,7 +70,7 @@ def ensemble_from(trainer: Trainer, architecture: Architecture, checkpoints: Seq
     for checkpoint in checkpoints:
         training.resume(checkpoint)
         members.append(trainer.member(architecture, training))
-    rows, count = np.r_[problem.validation.rows, problem.test_rows], len(problem.validation.rows)
+    rows, count = problem.held_out_rows, len(problem.validation.rows)
     held_out = outputs(members, problem.graph, rows=rows)
     logits = [each[:count] for each in held_out]
     if problem.inductive:  # validation does not see the test nodes

@@ -21,7 +21,7 @@ HAND_DESIGNED = {
 def hand_designed_space(name: str, space: Space) -> Space:
     """With jumping knowledge every layer reaches the layer aggregator; without it, only the last."""
     aggregator, jumping = HAND_DESIGNED[name]
-    domains: dict[str, Domain] = {"aggregator": [aggregator], "skip": [jumping]}
+    domains: dict[str, Domain] = {"aggregator": [aggregator], "skip": [jumping], "propagation": ["none"]}
     if not jumping:
         domains["layer_aggregator"] = ["concat"]
     if not isinstance(depths := space.domains["depth"], Range):
@@ -32,6 +32,6 @@ def hand_designed_space(name: str, space: Space) -> Space:
 def tune_by_hand(search: Search) -> Trial:
     """The usual settings first, and then TPE."""
     tuning, usual = Exploration(search, Bayes(search.seed), "tuning"), baseline_settings("gcn")[0]
-    tuning.begin(search.shrunk(usual) or search.narrowest(usual), "standard")
+    tuning.begin(search.cut_to_fit(usual), "standard")
     tuning.run()
     return search.winner()

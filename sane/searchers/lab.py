@@ -20,7 +20,7 @@ from sane.searchers.records import Outcome
 from sane.searchers.trainer import Trainer, inputs_key
 from sane.space.architecture import NONE, Architecture
 from sane.storage.journal import Journal
-from sane.training.loop import Checkpoint, Training
+from sane.training.loop import Checkpoint, Diverged, Training
 from sane.training.machine import return_freed_memory
 from sane.training.workers import Workers
 
@@ -94,7 +94,7 @@ class Lab:
         def go_on(job: Job) -> None:
             with suppress(*CANDIDATE_FAULTS):
                 seconds = min(deadline - time.perf_counter(), limits.each)
-                self._train(replace(job, epochs=sys.maxsize, patience=None), seconds)
+                self._train(replace(job, epochs=sys.maxsize, patience=None, lasting=True), seconds)
 
         self.workers.map(go_on, jobs)
 
@@ -141,6 +141,8 @@ class Lab:
             )
         except CANDIDATE_FAULTS as fault:
             self.workers.check()  # a job that Ctrl-C ended has not failed
+            if self.bench.in_team and not isinstance(fault, Diverged):
+                raise  # the other processes did not fail with it, and would wait for it
             outcome = Outcome(0, error=str(fault).partition("\n")[0] or repr(fault))
         if self.trainer.sample:
             return_freed_memory()

@@ -7,9 +7,11 @@ mutations of the leaders. Last, the closest rivals are trained again.
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, zip_longest
 
 from sane.data.wording import counted
+from sane.errors import SaneError
 from sane.searchers.confirmation import confirmation_cost, confirmed
 from sane.searchers.mutation import mutated
 from sane.searchers.proposals import propose
@@ -77,13 +79,14 @@ def _opening(search: Search, first: Decisions, standards: list[Decisions], paths
             yield search.shrunk(standard), "standard"
     if not search.trials:
         yield search.last_resort(), "standard"
-        yield search.narrowest(first), "standard"
+        with suppress(SaneError):  # its inputs may put it over a ceiling
+            yield search.narrowest(first), "standard"
     yield None  # what follows builds on scores
 
 
 def _later(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
     paths, barren = list(paths), 0
-    while barren < _TRIES:
+    while barren < _TRIES and not (barren and search.is_late):
         before, ranked = len(search.trials), search.ranked()
         if not ranked:
             yield search.shrunk(search.space.sample(search.rng)[1]), "random"

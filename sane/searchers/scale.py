@@ -22,11 +22,14 @@ def standard_space(trainer: Trainer) -> Space:
     return narrowed(load_space("default"), trainer)
 
 
+def sized(space: Space, trainer: Trainer) -> Space:
+    return load_space("large") if trainer.sample and space == load_space("default") else space
+
+
 def narrowed(space: Space, trainer: Trainer) -> Space:
     """Without the decisions that cannot matter on this problem, or cannot be used on it."""
-    problem = trainer.problem
+    problem, space = trainer.problem, sized(space, trainer)
     if trainer.sample:
-        space = load_space("large") if space == load_space("default") else space
         sampling = [entry for entry in space.listed("sampler") if name_of(entry) != "full"] or ["neighbor"]
         space = replace(space, domains={**space.domains, "sampler": sampling})
     if not problem.graph.directed:
@@ -57,14 +60,13 @@ def short_training(costs: CostModel, trainer: Trainer, architecture: Architectur
 def fitted(trainer: Trainer, costs: CostModel, memory: float, budget: float | None) -> Trainer:
     """The trainer itself, or one that works on samples if the whole graph is too large for the memory or the time."""
     sampled = trainer.sampled(SAMPLE)
-    if is_large(trainer.problem.graph):
+    if is_large(trainer.problem.graph) or costs.of(plain := plain_network(trainer)).memory > memory:
         return sampled
     if len(trainer.problem.train.rows) <= SAMPLE.train:
         return trainer
-    plain = plain_network(trainer)
     whole, part = (
         short_training(costs, trainer, plain),
         short_training(CostModel(sampled), sampled, plain_network(sampled)),
     )
     dearer = 1.5 if budget is not None and whole > _HURRIED * budget else _DEARER
-    return sampled if costs.of(plain).memory > memory or whole > dearer * part else trainer
+    return sampled if whole > dearer * part else trainer

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from sane.errors import SaneError
 from sane.features.member import is_portable
 from sane.nn.network import essence
+from sane.sampling.batch import subgraph_head
 from sane.sampling.sampler import is_large
 from sane.searchers.bench import Job, digest_of
 from sane.searchers.ceilings import Ceilings, Stopwatch
@@ -17,7 +18,7 @@ from sane.searchers.records import Outcome, SlotHistory, Trial
 from sane.searchers.scale import USEFUL_EPOCHS, plain_network, stretch
 from sane.searchers.standards import baseline_settings
 from sane.searchers.trainer import inputs_key
-from sane.space.architecture import Architecture
+from sane.space.architecture import NONE, Architecture
 from sane.space.space import Decisions, Space
 from sane.training.loop import Patience
 
@@ -47,7 +48,7 @@ class Search:
     trial_limit: int | None = None
     supernet_epochs: int | None = None
     ceilings: Ceilings = field(default_factory=Ceilings)
-    set_aside: float = 0.0  # counted seconds for what follows the search, beside the final trainings
+    set_aside: float = 0.0  # the share of the allowance for what follows the search, beside the final trainings
     chores: list[Callable[[], object]] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     slots: list[SlotHistory] = field(default_factory=list)
@@ -62,7 +63,7 @@ class Search:
     @property
     def total(self) -> float:
         """Counted seconds that the shares of the search are taken from."""
-        return max(self.lab.allowance.total - self.set_aside, self.lab.allowance.total / 10)
+        return (1 - self.set_aside) * self.lab.allowance.total
 
     def meanwhile(self) -> None:
         """Do the work that needs no result of the search. A searcher calls this when it leaves workers idle."""
@@ -93,7 +94,8 @@ class Search:
         """Whether it can be built, held in memory and trained for long enough to be judged, within the ceilings."""
         costs, share = self.lab.costs, _TRAINING_SHARE * self.lab.allowance.total
         try:
-            if costs.of(architecture).memory > self.memory:
+            propagated = costs.of_inputs(architecture).memory * (inputs_key(architecture)[-1] != NONE)
+            if costs.of(architecture).memory + propagated * (not self.lab.trainer.sample) > self.memory:
                 return False
         except SaneError:
             return False
@@ -130,14 +132,20 @@ class Search:
             return False
 
     def _inference_seconds(self, architecture: Architecture) -> float:
-        if is_large(self.lab.trainer.problem.graph):
-            return self.lab.costs.of_inference(architecture).seconds  # one pass takes too long to time each candidate's
+        # These take too long to time for every candidate, or need their inputs or their own batches made first.
+        is_plain = architecture.propagation == NONE and not subgraph_head(architecture.sampler)
+        if is_large(self.lab.trainer.problem.graph) or not is_plain:
+            return self.lab.costs.of_inference(architecture).seconds
         key = f"{digest_of(architecture)} inference"
         return self.lab.journal.recall(key, lambda: self._stopwatch.seconds(architecture))
 
     def shrunk(self, wishes: Decisions) -> Design | None:
         """The space's closest design that fits."""
         return next((design for design in self._ever_smaller(wishes) if self.fits(design[0])), None)
+
+    def cut_to_fit(self, wishes: Decisions) -> Design:
+        """For a design that must be trained, whether or not it fits."""
+        return self.shrunk(wishes) or self.narrowest(wishes)
 
     def narrowest(self, wishes: Decisions) -> Design:
         """For when something must be trained although nothing fits: as narrow as is usual, or as the ceilings ask."""
@@ -178,6 +186,11 @@ class Search:
     @property
     def is_hopeless(self) -> bool:
         return sum(trial.outcome.error is not None for trial in self.trials) >= _HOPELESS and not self.ranked()
+
+    @property
+    def is_late(self) -> bool:
+        """Whether a budget has no time left for looking at further candidates."""
+        return self.lab.allowance.is_timed and bool(self.trials) and self.spare() <= 0
 
     @property
     def is_full(self) -> bool:
@@ -243,7 +256,8 @@ class Search:
 
     def spare(self) -> float:
         """Counted seconds left for searching, once the final trainings of the best trial are set aside."""
-        left, best = self.lab.allowance.left() - self.set_aside, self.ranked()[:1]
+        allowance, best = self.lab.allowance, self.ranked()[:1]
+        left = allowance.left() - self.set_aside * allowance.total
         each = self.full_cost(best[0].architecture) if best else _TRAINING_SHARE * self.total
         reserve = max(self.final_trainings - 1, 0) * each
         return left - (reserve if best else min(reserve, left / 2))  # something must be tried

@@ -66,3 +66,8 @@ METRICS = {
     "mae": Metric(mae, ("regression",), reads_decisions=False),
     "rmse": Metric(rmse, ("regression",), reads_decisions=False),
 }
+
+
+def sign_of(metric: str) -> int:
+    """What makes a higher score a better one: -1 for an error."""
+    return -1 if "regression" in METRICS[metric].kinds else 1

@@ -1,6 +1,7 @@
 """One aggregator over a whole graph, a chunk of receivers at a time."""
 
 from collections.abc import Iterable
+from typing import TypeGuard
 
 import numpy as np
 import torch
@@ -13,13 +14,18 @@ from sane.nn.aggregators import Staged
 from sane.training.shelf import Chunk
 
 
+def is_staged(aggregator: nn.Module) -> TypeGuard[Staged]:
+    """A plugin may subclass a built-in aggregator, and give it another `forward`."""
+    return type(aggregator).forward is Staged.forward
+
+
 def sent_by(aggregator: nn.Module, x: Tensor) -> tuple[Tensor, ...]:
-    return aggregator.send(x) if isinstance(aggregator, Staged) else (x,)
+    return aggregator.send(x) if is_staged(aggregator) else (x,)
 
 
 def reads_in_place(aggregator: nn.Module, sent: Tensor) -> bool:
     """Whether it can be handed every sender's row for each chunk. At other widths a primitive would pad them all."""
-    is_lean = isinstance(aggregator, Staged) and aggregator.is_lean
+    is_lean = is_staged(aggregator) and aggregator.is_lean
     return is_lean and not sent.is_cuda and sent.shape[1] % (2 * LANES) == 0
 
 
@@ -74,6 +80,6 @@ class Senders:
         degrees, *sent = tables
         pattern = self._tensor(block.indptr).long(), self._tensor(senders).int()
         adjacency = Adjacency(*pattern, self._tensor(block.data).to(degrees), degrees, bool((block.data != 1).any()))
-        if isinstance(self._aggregator, Staged):
+        if is_staged(self._aggregator):
             return self._aggregator.receive(adjacency, *sent)
         return self._aggregator(*sent, adjacency)

@@ -118,3 +118,13 @@ def test_the_ablations_vary_what_they_name():
 def test_a_mistake_is_named(options, message):
     with pytest.raises(sane.SaneError, match=message):
         contest(**options)
+
+
+def test_an_entry_that_fails_is_named_and_the_others_are_compared():
+    @sane.searcher("broken")
+    def broken(search):
+        raise MemoryError("no room")
+
+    result = contest(searchers="broken,random", seeds=1).result
+    assert [row["searcher"] for row in result["entries"]] == ["random"]
+    assert result["failures"] == ["broken, seed 0: no room"]

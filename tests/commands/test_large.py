@@ -98,3 +98,10 @@ def test_progress_counts_towards_the_earliest_stop_from_where_the_command_began(
     assert countdown.share_done(Running, 0) == 0
     Running.course.epoch = 14
     assert countdown.share_done(Running, 1.0) == pytest.approx(5 / 20)
+
+
+def test_a_budget_that_predicting_alone_would_pass_and_too_many_workers_are_refused():
+    with pytest.raises(sane.SaneError, match="Give a --budget of 1m or more"):
+        sane.search(communities(900), budget=0.01, quiet=True)
+    with pytest.raises(sane.SaneError, match=r"on 200 workers(?s:.*)give --workers \d+"):
+        sane.train(network(width=1024), communities(), seeds=200, workers=200, memory="1GB", quiet=True)

@@ -256,3 +256,10 @@ def test_a_short_search_on_cora_is_near_the_published_scores():
     result = sane.search("Cora", **QUICK).result
     assert result["validation"]["mean"] > 0.85
     assert result["baselines"]["gcn"]["validation"]["mean"] > result["baselines"]["mlp"]["validation"]["mean"] + 0.05
+
+
+@pytest.mark.parametrize(("space", "searcher"), [("graphnas", "sane"), ("graphnas", "darts"), ("mlp", "sane")])
+def test_the_other_built_in_spaces_are_searched_and_exported(space, searcher):
+    run = sane.search(communities(), space=space, searcher=searcher, **QUICK | {"seeds": 0, "trials": 2})
+    assert {layer.aggregator.name for layer in run.architecture.layers} == {space}
+    assert "class Model" in run.export("pyg")

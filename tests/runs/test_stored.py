@@ -72,3 +72,16 @@ def test_predictions_streamed_in_pieces_are_read_back_whole(tmp_path, suffix, na
     assert table.id.tolist() == ids
     assert repr(table.prediction.tolist()) == repr([names[1]] * 4 + [names[0]] * 3)
     np.testing.assert_array_equal(table[f"p_{names[0]}"].astype(np.float32), first)
+
+
+def test_new_nodes_join_a_graph_whose_features_were_not_copied(tmp_path, monkeypatch):
+    monkeypatch.setattr(stored_graph, "MAX_BYTES", 1)
+    paths = tmp_path / "nodes.csv", tmp_path / "edges.csv"
+    for table, path in zip(tables(), paths, strict=True):
+        table.to_csv(path, index=False)
+    run = trained(network(), sane.from_tables(*paths, target="topic"))
+    old = run.predict().id.iloc[0]
+    table = run.predict(
+        nodes=pd.DataFrame({"id": ["new"], "size": [1.0]}), edges=pd.DataFrame({"from": ["new"], "to": [old]})
+    )
+    assert len(table) == 61

@@ -116,8 +116,10 @@ def test_saint_is_unbiased_against_the_direction_of_links_too():
     assert max(saint_errors("saint_walk", small(directed=True), side=1)) < 0.07
 
 
-def test_saint_is_biased_without_its_corrections():
-    assert min(saint_errors("saint_node", small(), aggregation_norm=False, loss_norm=False)) > 0.2
+@pytest.mark.parametrize(("spoiled", "correction"), enumerate(["aggregation_norm", "loss_norm"]))
+def test_saint_is_biased_without_either_correction(spoiled, correction):
+    errors = saint_errors("saint_node", small(), **{correction: False})
+    assert errors[spoiled] > 0.2 and errors[1 - spoiled] < 0.07
 
 
 def test_saint_draws_nodes_by_degree_and_edges_by_inverse_degrees():

@@ -104,6 +104,15 @@ def test_a_plugin_needs_nothing_added(monkeypatch):
     assert_exact(make_network(["differences"] * 2, width=32, directions="both"), make_graph())
 
 
+def test_a_plugin_that_subclasses_a_built_in_keeps_its_own_forward(monkeypatch):
+    class Doubled(AGGREGATORS["gcn"]):
+        def forward(self, x, adjacency):
+            return 2 * super().forward(x, adjacency)
+
+    monkeypatch.setitem(AGGREGATORS.entries, "doubled", Doubled)
+    assert_exact(make_network(["doubled"] * 2, width=32), make_graph())
+
+
 def test_each_senders_work_is_done_once(monkeypatch):
     sent, send = [], GAT.send
     monkeypatch.setattr(GAT, "send", lambda self, x: sent.append(len(x)) or send(self, x))

@@ -26,7 +26,7 @@ def test_every_sampler_learns_without_seeing_held_out_nodes(name):
     def trained(data):
         choice = {"name": name} | ({"coverage": 10} if name.startswith("saint") else {})
         training = trainer_for(data, inductive=True).start(
-            network("sage_mean", "gcn", sampler=choice, training={"learning_rate": 0.03}), 0
+            network("sage_mean", "gcn", norm="batch", sampler=choice, training={"learning_rate": 0.03}), 0
         )
         training.run(15, None, stride=15)
         return training
