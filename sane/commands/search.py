@@ -8,6 +8,7 @@ from typing import Any
 
 from sane.commands.run_command import Product, RunCommand
 from sane.data.wording import counted
+from sane.errors import SaneError
 from sane.features.member import is_portable
 from sane.features.pipeline import is_transductive
 from sane.features.trees import trees_cost

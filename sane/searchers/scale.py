@@ -7,7 +7,7 @@ from sane.features.pipeline import is_transductive
 from sane.sampling.sampler import is_large
 from sane.searchers.cost import CostModel
 from sane.searchers.standards import baseline_settings
-from sane.searchers.trainer import Sample, Trainer
+from sane.searchers.trainer import Sample, Trainer, inputs_key
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
 from sane.space.space import Space, load_space, name_of
@@ -16,6 +16,8 @@ USEFUL_EPOCHS = 120  # a candidate that cannot be given this many is too large f
 SAMPLE = Sample(train=2048, validation=2048)
 _DEARER = 4.0  # a whole graph is worth this many times the cost of samples, as it is exact and allows depth
 _HURRIED = 0.2  # of a budget; if one short training on the whole takes more, any saving is worth having
+# On samples, inputs and samplers may take this many times the graph's own memory, or this many bytes.
+_EXTRA_GRAPHS, _EXTRA_BYTES = 2.5, 1e9
 
 
 def standard_space(trainer: Trainer) -> Space:
@@ -70,3 +72,22 @@ def fitted(trainer: Trainer, costs: CostModel, memory: float, budget: float | No
     )
     dearer = 1.5 if budget is not None and whole > _HURRIED * budget else _DEARER
     return sampled if whole > dearer * part else trainer
+
+
+def fits_the_whole(
+    costs: CostModel, trainer: Trainer, new: Architecture, earlier: list[Architecture], seconds: float, memory: float
+) -> bool:
+    """What is trained on samples must still compute its inputs for, and predict, every node."""
+    plain = plain_network(trainer)
+    usual = costs.of_inputs(plain)
+    if costs.of_inputs(new).seconds - usual.seconds > seconds:
+        return False
+    if costs.of_inference(new).seconds > max(seconds, 3 * costs.of_inference(plain).seconds):
+        return False
+    # What each has set up stays in memory, and any of them may be the one that predicts.
+    everyone = [new, *earlier]
+    inputs = {inputs_key(each): costs.of_inputs(each).memory - usual.memory for each in everyone}
+    samplers = {each.sampler: costs.of_sampler(each).memory for each in everyone}
+    extra = sum(inputs.values()) + sum(samplers.values())
+    modest = max(_EXTRA_GRAPHS * (usual.memory + 8 * trainer.problem.graph.links.nnz), _EXTRA_BYTES)
+    return extra <= modest and extra + max(costs.of_inference(each).memory for each in everyone) <= memory

@@ -15,7 +15,7 @@ from sane.searchers.ceilings import Ceilings, Stopwatch
 from sane.searchers.cost import VALIDATION_STRIDE
 from sane.searchers.lab import CANDIDATE_FAULTS, UNLIMITED, Lab, Limits
 from sane.searchers.records import Outcome, SlotHistory, Trial
-from sane.searchers.scale import USEFUL_EPOCHS, plain_network, stretch
+from sane.searchers.scale import USEFUL_EPOCHS, fits_the_whole, plain_network, stretch
 from sane.searchers.standards import baseline_settings
 from sane.searchers.trainer import inputs_key
 from sane.space.architecture import NONE, Architecture
@@ -29,8 +29,6 @@ _TRAINING_SHARE = 0.11  # of the whole allowance, for any one training
 _PLAIN_MARGIN, _LARGEST_SHARE = 2, 0.3
 _FINALS_SHARE = 0.6
 _NARROWEST = 32  # unless a ceiling asks for less
-# On samples, inputs and samplers may take this many times the graph's own memory, or this many bytes.
-_EXTRA_GRAPHS, _EXTRA_BYTES = 2.5, 1e9
 _HOPELESS = 36  # trials without one success
 
 Design = tuple[Architecture, Decisions]
@@ -102,24 +100,11 @@ class Search:
         once = sum(map(costs.of_input, architecture.inputs)) + costs.of_sampler(architecture).seconds
         if once > share or self.affordable_epochs(architecture) < self.epochs(USEFUL_EPOCHS, architecture):
             return False
-        return (not self.lab.trainer.sample or self._fits_the_whole(architecture, share)) and self.allows(architecture)
-
-    def _fits_the_whole(self, architecture: Architecture, share: float) -> bool:
-        """What is trained on samples must still keep its inputs for, and predict, every node."""
-        costs = self.lab.costs
-        inference, plain = costs.of_inference(architecture), costs.of_inference(self._plain)
-        inputs, plain_inputs = costs.of_inputs(architecture), costs.of_inputs(self._plain)
-        if inputs.seconds - plain_inputs.seconds > share or inference.seconds > max(share, 3 * plain.seconds):
-            return False
-        # What every trial has set up stays, and each of them may be the one that predicts.
-        everyone = [architecture, *(trial.architecture for trial in self.trials)]
-        kept = {inputs_key(each): costs.of_inputs(each).memory - plain_inputs.memory for each in everyone}
-        set_up = {each.sampler: costs.of_sampler(each).memory for each in everyone}
-        extra = sum(kept.values()) + sum(set_up.values())
-        predicting = max(costs.of_inference(each).memory for each in everyone)
-        graph = self.lab.trainer.problem.graph
-        modest = max(_EXTRA_GRAPHS * (plain_inputs.memory + 8 * graph.links.nnz), _EXTRA_BYTES)
-        return extra <= modest and extra + predicting <= self.memory * self.lab.workers.count
+        if self.lab.trainer.sample:
+            earlier, memory = [trial.architecture for trial in self.trials], self.memory * self.lab.workers.count
+            if not fits_the_whole(costs, self.lab.trainer, architecture, earlier, share, memory):
+                return False
+        return self.allows(architecture)
 
     def allows(self, architecture: Architecture) -> bool:
         """Whether it is within the user's ceilings."""
