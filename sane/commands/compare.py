@@ -89,15 +89,16 @@ class CompareCommand(Command[Comparison]):
                 ending = record.get("error") or f"validation {format_score(record['validation'][-1], self.task.metric)}"
                 self.listener.note(f"{entry.name}, seed {seed}: {ending}")
                 self.listener.advance(done / len(waiting))
-        records = [(number, *heats[number], journal.entries[str(number)]) for number in heats]
-        failures = [
-            f"{entry.name}, seed {seed}: {each['error']}" for _, entry, seed, each in records if "error" in each
-        ]
-        if len(failures) == len(records):
+        finished, failures = {}, []
+        for number, (entry, seed) in heats.items():
+            if "error" in (record := journal.entries[str(number)]):
+                failures.append(f"{entry.name}, seed {seed}: {record['error']}")
+            else:
+                winner: Any = Architecture.from_dict(record["winner"])
+                finished[number] = Heat(entry.name, seed, **record | {"winner": winner})
+        if not finished:
             raise SaneError(f"Every search failed. {failures[0]}")
-        self._write(
-            folder, {number: self._heat(*rest) for number, *rest in records if "error" not in rest[-1]}, failures
-        )
+        self._write(folder, finished, failures)
 
     def _run(
         self, workers: Workers, entry: Entry, seed: int, rules: Rules, folder: Path, number: int, journal: Journal
@@ -120,10 +121,6 @@ class CompareCommand(Command[Comparison]):
         }
         journal.record(str(number), record)
         return record
-
-    def _heat(self, entry: Entry, seed: int, record: dict[str, Any]) -> Heat:
-        winner: Any = Architecture.from_dict(record["winner"])
-        return Heat(entry.name, seed, **record | {"winner": winner})
 
     def _scores(self, folder: Path, heats: dict[int, Heat]) -> tuple[str, dict[str, Any]]:
         """The entry that leads on validation, and every entry's scores, with the error of its gap to that one."""
