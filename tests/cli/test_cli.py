@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pandas as pd
 import psutil
@@ -143,7 +144,8 @@ def test_an_installed_plugin_is_found_by_its_entry_point(tmp_path):
 def test_a_stopped_command_leaves_no_process_and_keeps_its_journal(tmp_path, how):
     journal = tmp_path / "run" / "journal.jsonl"
     command = [sys.executable, "-m", "sane", "search", "--workers", "2", "--out", journal.parent]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         while process.poll() is None and not (journal.exists() and journal.read_text().count("\n") >= 2):
             time.sleep(0.1)
         children = psutil.Process(process.pid).children()

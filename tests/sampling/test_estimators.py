@@ -116,7 +116,7 @@ def test_saint_is_unbiased_against_the_direction_of_links_too():
     assert max(saint_errors("saint_walk", small(directed=True), side=1)) < 0.07
 
 
-@pytest.mark.parametrize(("spoiled", "correction"), enumerate(["aggregation_norm", "loss_norm"]))
+@pytest.mark.parametrize(("spoiled", "correction"), [(0, "aggregation_norm"), (1, "loss_norm")])
 def test_saint_is_biased_without_either_correction(spoiled, correction):
     errors = saint_errors("saint_node", small(), **{correction: False})
     assert errors[spoiled] > 0.2 and errors[1 - spoiled] < 0.07
