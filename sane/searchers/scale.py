@@ -14,8 +14,9 @@ from sane.space.space import Space, load_space, name_of
 
 USEFUL_EPOCHS = 120  # a candidate that cannot be given this many is too large for the allowance
 SAMPLE = Sample(train=2048, validation=2048)
-_DEARER = 4.0  # a whole graph is worth this many times the cost of samples, as it is exact and allows depth
-_HURRIED = 0.2  # of a budget; if one short training on the whole takes more, any saving is worth having
+# Samples are used if one short training on the whole graph takes this many counted seconds, or this share of a budget,
+_SLOW, _HURRIED = 10.0, 0.2
+_DEARER = 1.5  # and costs this many times as much as on samples
 # On samples, inputs and samplers may take this many times the graph's own memory, or this many bytes.
 _EXTRA_GRAPHS, _EXTRA_BYTES = 2.5, 1e9
 
@@ -70,8 +71,8 @@ def fitted(trainer: Trainer, costs: CostModel, memory: float, budget: float | No
         short_training(costs, trainer, plain),
         short_training(CostModel(sampled), sampled, plain_network(sampled)),
     )
-    dearer = 1.5 if budget is not None and whole > _HURRIED * budget else _DEARER
-    return sampled if whole > dearer * part else trainer
+    is_slow = whole > (_SLOW if budget is None else _HURRIED * budget)
+    return sampled if is_slow and whole > _DEARER * part else trainer
 
 
 def fits_the_whole(
