@@ -1,6 +1,6 @@
 """Workers, budgets and kills, through the command line on Cora.
 
-Times are of the whole process, start-up included. Workers: `--searcher random --space paper --trials 60 --seeds 0`,
+Budgets are timed over the whole process. Workers: `--searcher random --space paper --trials 60 --seeds 0`,
 with one thread each. Kills: a search of 12 trials on 2 workers is sent SIGKILL at a random moment up to three times,
 and started again; its trials and its winner are then compared with an undisturbed search's.
 """
@@ -26,10 +26,12 @@ def command(folder, *options):
 
 
 def timed(*options, **environment):
+    """The seconds of the whole process, and those from the first trial's end to the last one's."""
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         subprocess.run(command(folder, *options), stdout=subprocess.DEVNULL, env=os.environ | environment, check=True)
-        return time.perf_counter() - start
+        wall, ends = time.perf_counter() - start, sane.load(folder).trials.seconds
+        return [wall, ends.max() - ends.min()]
 
 
 def trials_on(workers):
@@ -61,15 +63,17 @@ def killed(searcher):
 def main():
     rows = []
     one, two = (remembered("robustness", f"workers {count}", partial(trials_on, count)) for count in (1, 2))
+    spans = zip(("The whole process", "From the first trial's end to the last's"), one, two, strict=True)
+    gains = [[span, f"{alone:.1f} s", f"{both:.1f} s", f"{alone / both:.2f}×"] for span, alone, both in spans]
     for name in BUILT_IN:
-        wall = remembered("robustness", f"budget {name}", partial(timed, "--searcher", name, "--budget", BUDGET))
+        wall, _ = remembered("robustness", f"budget {name}", partial(timed, "--searcher", name, "--budget", BUDGET))
         kills, same = remembered("robustness", f"kills {name}", partial(killed, name))
         rows.append([f"`{name}`", f"{wall:.1f} s", kills, "yes" if same else "**no**"])
     publish(
         "robustness",
         "Workers, budgets and kills",
         __doc__,
-        f"One worker takes {one:.1f} s and two take {two:.1f} s: **{one / two:.2f}×** as fast.",
+        table(["", "One worker", "Two", "Gain"], gains),
         table(["Searcher", f"`--budget {BUDGET}s`", "Kills", "Same trials and winner"], rows),
     )
 
