@@ -169,7 +169,7 @@ def front_charts(trials: list[Trial], metric: str) -> list[Chart]:
     heights = sign * _floored(goodness)[0]
     costs: dict[str, list[Any]] = {"parameters": [trial.outcome.parameters for trial in scored]}
     if any(trial.inference_seconds for trial in scored):
-        costs["seconds to predict every node"] = [trial.inference_seconds for trial in scored]
+        costs["inference time"] = [trial.inference_seconds for trial in scored]
     charts = []
     for name, values in costs.items():
         chart, cost = Chart(f"Validation {metric_name(metric)} against {name}"), np.array(values)
@@ -179,7 +179,7 @@ def front_charts(trials: list[Trial], metric: str) -> list[Chart]:
             axes.step(cost[front], heights[front], "o-", where="post", color=COLOURS[0], ms=5, mew=0)
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if cost.max() > 10 * cost.min() else (1, 2, 3, 5, 7)))
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            axes.xaxis.set_major_formatter(EngFormatter(sep="") if name == "parameters" else EngFormatter("s"))
             axes.xaxis.set_minor_locator(NullLocator())
             show_scores(axes.yaxis, metric)
         chart.legend.append((COLOURS[0], "the front: trials " + ", ".join(str(scored[each].number) for each in front)))

@@ -29,7 +29,7 @@ def test_a_limit_on_inference_time_leaves_out_a_slow_aggregator(tmp_path, monkey
     run = sane.search(communities(), max_inference_time="5ms", **options)
     assert set(run.trials.aggregators) == {"gcn", "gcn gcn"}
     assert run.trials.inference_seconds.tolist() == pytest.approx([0.001] * 4)
-    assert "against seconds" in (run.folder / "report.html").read_text()
+    assert "against inference time" in (run.folder / "report.html").read_text()
 
 
 @pytest.mark.parametrize("searcher", ["sane", "darts", "rl-shared"])
