@@ -18,7 +18,6 @@ from sane.features.neighbours import (
     SECONDS_PER_PRODUCT,
     STATISTICS,
     degrees,
-    either_way,
     product_cost,
     summarise,
     transitions,
@@ -28,7 +27,7 @@ from sane.features.neighbours import (
 from sane.features.reduction import fit_reduction, reduce, reduced_width, reduction_cost
 from sane.features.skipgram import skip_gram
 from sane.features.walks import random_walks
-from sane.graph.graph import Graph
+from sane.graph.graph import Graph, either_way
 from sane.space.registry import INPUTS
 
 Width = Annotated[int, Field(ge=1, le=512)]

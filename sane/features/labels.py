@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from sane.data.dataset import Problem
-from sane.features.neighbours import directions, either_way, transitions
+from sane.features.neighbours import directions, transitions
+from sane.graph.graph import either_way
 
 FAINTEST = 1e-6  # labels that arrive with less probability than this fade to the training mean
 

@@ -33,11 +33,6 @@ def directions(links: sparse.csr_array, directed: bool) -> list[sparse.csr_array
     return [links, links.T.tocsr()] if directed else [links]
 
 
-def either_way(links: sparse.csr_array, directed: bool) -> sparse.csr_array:
-    """The links with their directions forgotten."""
-    return links.maximum(links.T).sorted_indices() if directed else links
-
-
 def strengths(links: sparse.csr_array) -> np.ndarray:
     """Each row's total weight, in float64."""
     totals, filled = np.zeros(links.shape[0]), np.diff(links.indptr) > 0

@@ -127,3 +127,8 @@ def _merged(pairs: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, 
         count += len(new)
     pairs.resize(count, refcheck=False)
     return pairs, None if weights is None else np.maximum.reduceat(weights, np.flatnonzero(firsts))
+
+
+def either_way(links: sparse.csr_array, directed: bool) -> sparse.csr_array:
+    """The links with their directions forgotten."""
+    return links.maximum(links.T).sorted_indices() if directed else links

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import sparse
 
-from sane.graph.graph import Graph
+from sane.graph.graph import Graph, either_way
 from sane.sampling import kernels
 from sane.sampling.kernels import UNWEIGHTED, Block
 
@@ -65,7 +65,7 @@ class Topology:
 
     @cached_property
     def either_way(self) -> Direction:
-        return self._direction(self._links.maximum(self._links.T).sorted_indices()) if self._directed else self.incoming
+        return self._direction(either_way(self._links, directed=True)) if self._directed else self.incoming
 
     @contextmanager
     def places(self) -> Iterator[np.ndarray]:

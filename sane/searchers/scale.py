@@ -67,12 +67,10 @@ def fitted(trainer: Trainer, costs: CostModel, memory: float, budget: float | No
         return sampled
     if len(trainer.problem.train.rows) <= SAMPLE.train:
         return trainer
-    whole, part = (
-        short_training(costs, trainer, plain),
-        short_training(CostModel(sampled), sampled, plain_network(sampled)),
-    )
-    is_slow = whole > (_SLOW if budget is None else _HURRIED * budget)
-    return sampled if is_slow and whole > _DEARER * part else trainer
+    whole = short_training(costs, trainer, plain)
+    if whole <= (_SLOW if budget is None else _HURRIED * budget):
+        return trainer
+    return sampled if whole > _DEARER * short_training(CostModel(sampled), sampled, plain_network(sampled)) else trainer
 
 
 def fits_the_whole(

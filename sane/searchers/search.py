@@ -92,8 +92,10 @@ class Search:
         """Whether it can be built, held in memory and trained for long enough to be judged, within the ceilings."""
         costs, share = self.lab.costs, _TRAINING_SHARE * self.lab.allowance.total
         try:
-            propagated = costs.of_inputs(architecture).memory * (inputs_key(architecture)[-1] != NONE)
-            if costs.of(architecture).memory + propagated * (not self.lab.trainer.sample) > self.memory:
+            memory = costs.of(architecture).memory
+            if inputs_key(architecture)[-1] != NONE and not self.lab.trainer.sample:
+                memory += costs.of_inputs(architecture).memory  # its propagated features are dense
+            if memory > self.memory:
                 return False
         except SaneError:
             return False
