@@ -10,7 +10,7 @@ from sane.graph.graph import Graph
 if TYPE_CHECKING:
     import pyarrow as pa
 
-TaskKind = Literal["classification", "multi-label", "regression"]
+TaskKind = Literal["classification", "multi-label", "regression", "ranking"]
 FOLDS = 3
 
 
@@ -30,6 +30,7 @@ class Labels:
 
     `values` is int64 [rows] for classification (-1 for a class that only the test split has), float32
     [rows, labels] of 0 and 1 for multi-label, and float32 [rows, 1] in the user's units for regression.
+    A ranking's labels are pairs of nodes: `rows` are the sources, which repeat, and `values` the destinations.
     """
 
     rows: np.ndarray  # int64, ascending
@@ -77,7 +78,7 @@ class Dataset:
     problem: Problem
     test: Labels | None  # only the final scoring reads these
     split: str  # how the nodes were divided, in a few words
-    ids: "pa.Array | None" = None  # the user's node ids as text; None: the row numbers
+    ids: "pa.Array | None" = None  # as text: of all nodes, type by type, or of a graph task's graphs; None: numbers
     id_column: str = "id"
     summary: tuple[str, ...] = ()  # what was understood of the input, a line a fact
     encoding: dict[str, Any] = field(default_factory=dict)  # JSON that encodes new tables the same way

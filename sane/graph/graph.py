@@ -1,9 +1,17 @@
 """A graph as plain arrays: its nodes' features and its links."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
+
+from sane.graph.schema import Schema
+
+# What is predicted. The rows of a node, edge or graph task are nodes (of a typed graph: those of type 0), `pairs`
+# or `parts`. A link task ranks the destinations of relation 0 for its sources, and an alignment type 1 for type 0.
+Level = Literal["node", "edge", "graph", "link", "alignment"]
+RANKINGS = ("link", "alignment")
 
 _PART = 1 << 16  # edges at a time, so that temporaries stay in the cache
 
@@ -27,16 +35,53 @@ class Features:
 
 
 @dataclass(frozen=True, eq=False)
+class Pairs:
+    """The edges of relation 0 as the user listed them, repeats included."""
+
+    ends: np.ndarray  # int64 [pairs, 2]: the source node and the destination node
+    features: Features  # a row a pair
+
+
+@dataclass(frozen=True, eq=False)
 class Graph:
+    """With a `schema`, `links` are its edges without their types. Each type then has feature columns of its own,
+    which are zero for other nodes, and an indicator that marks it.
+    """
+
     features: Features
     links: sparse.csr_array  # receivers × senders, as `canonical_links` makes them
     directed: bool = False
     weighted: bool = False
     parts: np.ndarray | None = None  # which graph each node is in, where this is a collection of graphs
+    schema: Schema | None = None
+    level: Level = "node"
+    pairs: Pairs | None = None
+    edge_features: np.ndarray | None = None  # float32, a row for each entry of `links`
 
     @property
     def node_count(self) -> int:
         return self.links.shape[0]
+
+    @property
+    def row_count(self) -> int:
+        """How many things are predicted."""
+        if self.pairs is not None:
+            return len(self.pairs.ends)
+        if self.level == "graph":
+            assert self.parts is not None
+            return int(self.parts[-1]) + 1  # nodes are numbered graph by graph, and no graph is empty
+        return self.node_count if self.schema is None else len(self.schema.nodes_of(0))
+
+    @property
+    def ends(self) -> tuple[range, range]:
+        """The nodes that a ranking is for, and those that it ranks."""
+        assert self.schema is not None
+        source, destination = (0, 1) if self.level == "alignment" else self.schema.relations[0][1:3]
+        return self.schema.nodes_of(source), self.schema.nodes_of(destination)
+
+    def with_schema(self, schema: Schema) -> "Graph":
+        """The same nodes with that schema's edges."""
+        return replace(self, schema=schema, links=blind_links(schema))
 
     @property
     def sizes(self) -> list[int]:
@@ -47,6 +92,8 @@ class Graph:
         """The same nodes, with every link of the `hidden` ones cut."""
         visible = np.ones(self.node_count, dtype=np.float32)
         visible[hidden] = 0
+        if (schema := self.schema) is not None:
+            return self.with_schema(schema.keeping(visible[schema.senders] * visible[schema.receivers] > 0))
         mask = sparse.diags_array(visible)
         links = sparse.csr_array(mask @ self.links @ mask)
         links.eliminate_zeros()
@@ -99,6 +146,11 @@ def canonical_links(
     indices = _low_halves(pairs) if index_type == np.int32 else np.bitwise_and(pairs, 2**32 - 1, out=pairs)
     values = np.ones(len(indices), dtype=np.float32) if weights is None else weights.astype(np.float32, copy=False)
     return sparse.csr_array((values, indices, starts), shape=(node_count, node_count))
+
+
+def blind_links(schema: Schema) -> sparse.csr_array:
+    """Every relation has its reverse, so these are undirected."""
+    return canonical_links(schema.senders, schema.receivers, schema.node_count, schema.weights, directed=True)
 
 
 def _parts(count: int) -> list[slice]:
