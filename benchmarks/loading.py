@@ -74,14 +74,16 @@ def seconds_for_the_rest(dataset, folder):
     # These import torch, which is no part of reading.
     from sane.runs.fingerprint import fingerprint
     from sane.runs.stored_graph import save_graph
-    from sane.runs.tables import prediction_rows, write_rows
+    from sane.runs.tables import prediction_rows, row_names, write_rows
     from sane.tasks.node import task_for
 
     problem, start = dataset.problem, time.perf_counter()
     fingerprint(dataset)
     save_graph(folder / "graph.safetensors", problem.graph, dataset.ids, dataset.origin)
     predictions = np.random.default_rng(0).random((len(dataset.ids), CLASSES), np.float32)
-    rows = prediction_rows([predictions], task_for(problem), problem.target, dataset.ids, dataset.id_column)
+    rows = prediction_rows(
+        [predictions], task_for(problem), problem.target, row_names(problem.graph, dataset.ids, dataset.id_column)
+    )
     write_rows(rows, folder / "predictions.csv")
     return time.perf_counter() - start
 

@@ -13,7 +13,7 @@ from sane.runs.members import save_members
 from sane.runs.run import Run, averaged_chunks
 from sane.runs.scoring import decision_rule, scores
 from sane.runs.stored_graph import save_graph
-from sane.runs.tables import prediction_rows, trial_table, write_rows, write_table
+from sane.runs.tables import prediction_rows, row_names, trial_table, write_rows, write_table
 from sane.searchers.checkpoints import Checkpoints
 from sane.searchers.finals import Ensemble, Predictions, refitted
 from sane.searchers.lab import Lab
@@ -65,8 +65,8 @@ class RunCommand(Command[Run]):
         product.architecture.save(folder / "architecture.json")
         if product.trials:
             write_table(trial_table(product.trials, product.architecture), folder / "trials.csv")
-        numbers, late = self.trainer.pipeline.widths(product.architecture.scaling, product.architecture.inputs)
-        channels = [numbers + dataset.problem.graph.features.indicators.shape[1], late]
+        widths = self.trainer.pipeline.widths(product.architecture.scaling, product.architecture.inputs)
+        channels = [widths.early, widths.late]
         write_json(folder / "run.json", {"format": FORMAT, **manifest, "channels": channels, "ensembles": saved})
         result = self.provenance() | scored | self.headings()
         result |= {"trials": len(product.trials), "seconds": lab.elapsed(), "refit": self.options.refit}
@@ -95,7 +95,9 @@ class RunCommand(Command[Run]):
         if name == "members":
             self.listener.stage("Writing the predictions")
             chunks = averaged_chunks(rule, members, dataset.problem.graph, threads=self.resources.cores)
-            rows = prediction_rows(chunks, rule, dataset.problem.target, dataset.ids, dataset.id_column)
+            rows = prediction_rows(
+                chunks, rule, dataset.problem.target, row_names(dataset.problem.graph, dataset.ids, dataset.id_column)
+            )
             write_rows(rows, folder / "predictions.csv")
         return {"size": len(members), "task": rule.to_dict()}
 

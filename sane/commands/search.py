@@ -24,7 +24,6 @@ from sane.searchers.records import Trial
 from sane.searchers.running import run_searcher
 from sane.searchers.scale import narrowed, plain_network, short_training
 from sane.searchers.search import Search
-from sane.searchers.standards import baseline_settings
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
 from sane.space.space import Space, name_of
@@ -58,7 +57,7 @@ class SearchCommand(RunCommand):
 
     def _plain_cost(self) -> float:
         """Counted seconds of a short training of a plain GCN, or of what is most like one in the space."""
-        plainest, _ = self.space.closest(baseline_settings("gcn")[0] | {"heads": 1})
+        plainest, _ = self.space.closest(self.trainer.playbook.plain | {"heads": 1})
         return max(short_training(self.costs, self.trainer, each) for each in (self._plain, plainest))
 
     def _seeds(self, total: float) -> int:
@@ -115,7 +114,7 @@ class SearchCommand(RunCommand):
     def _closing_seconds(self, budget: float) -> float:
         """For predicting, scoring and writing, and for the process to end."""
         problem = self.dataset.problem
-        cells = problem.graph.node_count * (len(problem.target.names) + 2)
+        cells = problem.graph.row_count * (len(problem.target.names) + 2)
         return 1.0 + 0.02 * budget + 2e-7 * cells
 
     def _announce(self, lab: Lab, seeds: int) -> None:

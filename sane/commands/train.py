@@ -30,7 +30,10 @@ _LEAST_PATIENCE = 2
 class TrainCommand(RunCommand):
     def __init__(self, architecture: Architecture, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.architecture, options = architecture, self.options
+        self.architecture = architecture = self.trainer.playbook.completed(architecture)
+        options = self.options
+        if refusal := self.trainer.playbook.refusal(architecture):
+            raise SaneError(refusal)
         seeds = range(options.seed, options.seed + (1 if options.seeds is None else options.seeds))
         self._jobs = [Job(architecture, seed, options.epochs or EPOCHS, self._patience(), stride=1) for seed in seeds]
         self._team: Team | None = None

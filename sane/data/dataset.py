@@ -1,6 +1,7 @@
 """A graph with its labels, divided so that a search cannot reach the test labels."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -62,6 +63,16 @@ class Problem:
     def held_out_rows(self) -> np.ndarray:
         """The validation rows, then the test rows."""
         return np.r_[self.validation.rows, self.test_rows]
+
+    @cached_property
+    def seen_nodes(self) -> np.ndarray:
+        """Those that scalings and inputs are fitted on: all but the held-out ones, and their like."""
+        graph = self.graph
+        if graph.level == "node":
+            return np.r_[self.train.rows, graph.row_count : graph.node_count]
+        if graph.level == "graph":
+            return np.flatnonzero(np.isin(np.asarray(graph.parts), self.train.rows))
+        return np.arange(graph.node_count)
 
     def refolded(self, fold: int) -> "Problem":
         """With one of FOLDS disjoint parts of the training rows as validation, and all other rows to train on."""

@@ -16,6 +16,7 @@ class Block(ABC):
 
     transductive: ClassVar[bool] = False  # its state describes particular nodes
     late: ClassVar[bool] = False  # it must not pass through message passing
+    is_sparse: ClassVar[bool] = False  # its columns are a CSR matrix, and follow the graph's own indicators
 
     @abstractmethod
     def column_count(self, problem: Problem) -> int:
@@ -25,9 +26,13 @@ class Block(ABC):
     def cost(self, problem: Problem) -> float:
         """Rough one-core seconds of `fit`, from counted sizes."""
 
+    def entry_count(self, problem: Problem) -> float:
+        """How many values its columns store."""
+        return problem.graph.node_count * self.column_count(problem)
+
     def working_memory(self, problem: Problem) -> float:
         """Rough bytes that `fit` needs at its peak, beside the columns that it returns."""
-        return 16 * problem.graph.node_count * self.column_count(problem)
+        return 16 * self.entry_count(problem)
 
     @abstractmethod
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:

@@ -64,7 +64,7 @@ class Degree(Block):
         typical = float(np.median(graph.links.data)) if graph.links.nnz else 1.0
         units = np.array(([1.0, typical] if graph.weighted else [1.0]) * (1 + graph.directed))
         state = {"directed": _flag(graph.directed), "weighted": _flag(graph.weighted), "units": units}
-        standard, columns = fit_standard(self._logarithms(state, graph), problem.train.rows)
+        standard, columns = fit_standard(self._logarithms(state, graph), problem.seen_nodes)
         return state | standard, columns
 
     def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
@@ -103,7 +103,7 @@ class NeighbourStatistics(Block):
         return 2 * graph.node_count * columns + reversal + sample_memory(graph.node_count, columns)
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
-        graph, rows = problem.graph, problem.train.rows
+        graph, rows = problem.graph, problem.seen_nodes
         state = fit_reduction(graph.features, rows, self.width) | {"directed": _flag(graph.directed)}
         taming, columns = fit_tame(self._summary(state, graph), rows)
         return state | taming, columns
@@ -133,7 +133,7 @@ class _Embedding(Block):
         vectors = self.embed(either_way(problem.graph.links, problem.graph.directed))
         # A row's length mostly repeats its degree. Rows near zero stay there, as they hold only noise.
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        _, table = fit_standard(vectors / (lengths + 0.01 * lengths.mean() + 1e-30), problem.train.rows)
+        _, table = fit_standard(vectors / (lengths + 0.01 * lengths.mean() + 1e-30), problem.seen_nodes)
         return {"table": table}, table
 
     def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:

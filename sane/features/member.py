@@ -17,7 +17,7 @@ from sane.training.inference import in_order, stream
 from sane.training.loop import infer
 from sane.training.shelf import Shelf
 
-_SUBGRAPH_ROWS = 1 << 14  # shaDow's targets in a chunk: few enough for the members to share their subgraphs
+_DRAWN_ROWS = 1 << 14  # targets in a chunk: few enough for the members to share what is drawn for them
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,24 +40,25 @@ def output_chunks(
     rows: np.ndarray | None = None,
     embeddings: bool = False,
 ) -> Iterator[list[Tensor]]:
-    """Each member's logits or embeddings, for one run of nodes after another, in ascending order of node.
+    """Each member's logits or embeddings, for one run of the graph's rows after another, in ascending order.
 
     The members share one architecture and its inputs. `known` is as `FittedInputs.apply` takes it, and `rows`
-    are the nodes wanted, by default all.
+    are those wanted, by default all.
     """
     networks, inputs = [member.network for member in members], NodeInputs(*members[0].inputs.apply(graph, known))
     device = networks[0].projection.weight.device
-    if is_large(graph) and not networks[0].subgraphs:
+    rows = np.arange(graph.row_count) if rows is None and graph.schema else rows
+    if is_large(graph) and networks[0].runs_by_layers:
         *others, last = (stream(network, graph, inputs, rows, embeddings=embeddings) for network in networks)
         # Side by side, every member would hold a layer's states at once.
         for chunks in zip(*[Shelf(each, device) for each in others], last, strict=True):
             yield [chunk.tensors[0] for chunk in chunks]
         return
-    nodes = np.arange(graph.node_count) if rows is None else np.unique(rows)
-    step = _SUBGRAPH_ROWS if networks[0].subgraphs else len(nodes)
-    recipe = recipe_of(members[0].architecture) if networks[0].subgraphs else FULL
-    for start in range(0, len(nodes), step):
-        batches = recipe.make(graph, nodes[start : start + step], device).batches(inputs, networks[0].depth)
+    wanted = np.arange(graph.row_count) if rows is None else np.unique(rows)
+    recipe = recipe_of(members[0].architecture).for_prediction(graph)
+    step = len(wanted) if recipe.choice == FULL.choice else _DRAWN_ROWS
+    for start in range(0, len(wanted), step):
+        batches = recipe.make(graph, wanted[start : start + step], device).batches(inputs, networks[0].depth)
         yield [infer(network.embed if embeddings else network, batches) for network in networks]
 
 

@@ -6,10 +6,12 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
+from scipy import sparse
 
 from sane.data.dataset import Problem
 from sane.errors import SaneError
 from sane.features.block import Block, State
+from sane.features.per_type import PerType
 from sane.features.propagated import propagated, propagation_cost, propagation_memory
 from sane.graph.graph import Features, Graph
 from sane.nn.propagation import Propagation
@@ -27,9 +29,23 @@ class Part(NamedTuple):
     key: tuple[str, str]  # what it is cached under
 
 
+class Widths(NamedTuple):
+    """Of what `FittedInputs.apply` returns, before any propagation."""
+
+    numbers: int
+    indicators: int
+    late: int
+    further_entries: float  # of the sparse inputs, for a node
+
+    @property
+    def early(self) -> int:
+        return self.numbers + self.indicators
+
+
 def parts_of(scaling: Choice, inputs: Sequence[Choice]) -> list[Part]:
     """The scaling and then each input, in the order of their columns."""
-    return [Part(scaling, scaling.make(SCALINGS), "scaling_", (SCALINGS.kind, str(scaling)))] + [
+    scaler = scaling.make(SCALINGS) if scaling == NONE else PerType(scaling.make(SCALINGS))
+    return [Part(scaling, scaler, "scaling_", (SCALINGS.kind, str(scaling)))] + [
         Part(choice, choice.make(INPUTS), f"input{index}_", (INPUTS.kind, str(choice)))
         for index, choice in enumerate(inputs)
     ]
@@ -88,13 +104,18 @@ class FittedInputs:
             )
 
     def _join(self, graph: Graph, blocks: Sequence[np.ndarray]) -> tuple[Features, np.ndarray]:
+        made = [(part.block, each) for part, each in zip(self._parts, blocks, strict=True)]
+
         def side_by_side(late: bool) -> np.ndarray:
-            chosen = [each for part, each in zip(self._parts, blocks, strict=True) if part.block.late == late]
+            chosen = [each for block, each in made if block.late == late and not block.is_sparse]
             if len(chosen) == 1:
                 return chosen[0]
             return np.hstack([np.empty((graph.node_count, 0)), *chosen], dtype=np.float32)
 
-        features = Features(side_by_side(late=False), graph.features.indicators)
+        indicators = graph.features.indicators
+        if further := [each for block, each in made if block.is_sparse]:
+            indicators = sparse.hstack([indicators, *further], format="csr", dtype=np.float32)
+        features = Features(side_by_side(late=False), indicators)
         if not features.width:
             features = Features(np.ones((graph.node_count, 1), dtype=np.float32), features.indicators)
         return propagated(self._propagation, graph, features), side_by_side(late=True)
@@ -141,7 +162,7 @@ class InputPipeline:
     def memory(self, scaling: Choice, inputs: Sequence[Choice], propagation: Choice = NONE) -> float:
         """Rough bytes of `fit` at its peak, beside the graph and including what it returns."""
         problem, blocks = self._problem, [part.block for part in parts_of(scaling, inputs)]
-        sizes = [4 * problem.graph.node_count * block.column_count(problem) for block in blocks]
+        sizes = [4 * block.entry_count(problem) for block in blocks]
         held = sum(sizes[scaling == NONE :])  # unscaled numbers are the graph's own
         early = [size for size, block in zip(sizes, blocks, strict=True) if not block.late]
         joined = sum(early) if len(early) > 1 else 0  # a second copy, side by side
@@ -151,25 +172,22 @@ class InputPipeline:
     def _to_propagate(
         self, scaling: Choice, inputs: Sequence[Choice], propagation: Choice
     ) -> tuple[Propagation, Graph, int]:
-        graph = self._problem.graph
-        return (
-            propagation.make(PROPAGATIONS),
-            graph,
-            self.widths(scaling, inputs)[0] + graph.features.indicators.shape[1],
-        )
+        return propagation.make(PROPAGATIONS), self._problem.graph, self.widths(scaling, inputs).early
 
-    def widths(self, scaling: Choice, inputs: Sequence[Choice]) -> tuple[int, int]:
-        """The widths of the numbers and of the late block that `apply` will return, before any propagation."""
-        blocks = [part.block for part in parts_of(scaling, inputs)]
-        numbers = sum(block.column_count(self._problem) for block in blocks if not block.late)
-        late = sum(block.column_count(self._problem) for block in blocks if block.late)
-        return (numbers if numbers or self._problem.graph.features.width else 1), late
+    def widths(self, scaling: Choice, inputs: Sequence[Choice]) -> Widths:
+        problem, blocks = self._problem, [part.block for part in parts_of(scaling, inputs)]
+        further = [block for block in blocks if block.is_sparse]
+        numbers = sum(block.column_count(problem) for block in blocks if not block.late and not block.is_sparse)
+        indicators = problem.graph.sizes[2] + sum(block.column_count(problem) for block in further)
+        late = sum(block.column_count(problem) for block in blocks if block.late)
+        entries = sum(block.entry_count(problem) for block in further) / problem.graph.node_count
+        return Widths(numbers if numbers or indicators else 1, indicators, late, entries)
 
     def _fit_once(self, part: Part) -> tuple[State, np.ndarray]:
         with self._locks.setdefault(part.key, Lock()):
             if (columns := self._columns.get(part.key)) is None:
                 self._states[part.key], columns = part.block.fit(self._problem)
                 self._columns[part.key] = columns
-                if columns.nbytes <= _KEPT_BYTES:
+                if part.block.is_sparse or columns.nbytes <= _KEPT_BYTES:
                     self._kept.append(columns)
             return self._states[part.key], columns

@@ -63,7 +63,7 @@ class Standard(_Columnwise):
     seconds_per_cell = SECONDS_PER_CELL
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
-        return fit_standard(problem.graph.features.numbers, problem.train.rows)
+        return fit_standard(problem.graph.features.numbers, problem.seen_nodes)
 
     def apply(self, state: State, graph: Graph, known: np.ndarray) -> np.ndarray:
         return standardise(state, graph.features.numbers)
@@ -76,7 +76,7 @@ class Quantile(_Columnwise):
     seconds_per_cell = _SECONDS_PER_RANK + SECONDS_PER_CELL
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
-        numbers, rows = problem.graph.features.numbers, problem.train.rows
+        numbers, rows = problem.graph.features.numbers, problem.seen_nodes
         state = fit_ranks(sampled(numbers, rows))
         state["levels"] = ndtri(state["levels"])
         standard, columns = fit_standard(interpolate(state, numbers), rows, overwrite=True)
@@ -106,7 +106,7 @@ class Bins(_Scaling):
         return cells * (_SECONDS_PER_RANK + SECONDS_PER_CELL * self._bins_each(problem))
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
-        numbers, rows = problem.graph.features.numbers, problem.train.rows
+        numbers, rows = problem.graph.features.numbers, problem.seen_nodes
         state = fit_ranks(sampled(numbers, rows)) | {"starts": np.arange(self._bins_each(problem), dtype=np.float32)}
         standard, columns = fit_standard(self._ramps(state, numbers), rows, overwrite=True)
         return state | standard, columns

@@ -1,5 +1,6 @@
 """The baseline that a GNN has to beat: boosted trees on neighbourhood statistics."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import inf
 from time import monotonic
@@ -8,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from sane.data.dataset import Problem
-from sane.features.boosting import MOST_CELLS, WORK, boost
+from sane.features.boosting import MOST_CELLS, WORK, Table, boost
 from sane.features.columns import reciprocal
 from sane.features.labels import encode_labels
 from sane.features.neighbours import degrees, directions, product_cost, summarise, transitions
@@ -22,17 +23,21 @@ _AVERAGED_COLUMNS = 64
 
 
 def boosted_trees(
-    problem: Problem, seed: int, seconds: float | None = None, rows: np.ndarray | None = None
+    problem: Problem,
+    seed: int,
+    seconds: float | None = None,
+    rows: np.ndarray | None = None,
+    table: Callable[[Problem], Table] | None = None,
 ) -> np.ndarray:
     """Float32 [rows, outputs], by default for every node: probabilities, or the regressed value in the user's units.
 
-    The trees see a node's features, its degree, and the mean, sum, max and min of its neighbours'
-    features. They stop early on the validation rows, and grow no further once `seconds` have passed.
+    Unless another `table` is given, the trees see a node's features, its degree, and the mean, sum, max and min of
+    its neighbours' features. They stop early on the validation rows, and grow no further once `seconds` have passed.
     """
     deadline = monotonic() + (inf if seconds is None else seconds)
-    rows = np.arange(problem.graph.node_count) if rows is None else rows
+    rows = np.arange(problem.graph.row_count) if rows is None else rows
     labelled = problem.target, problem.train, problem.validation
-    return boost(StatisticsTable(problem), *labelled, rows, seed, lambda: monotonic() > deadline)
+    return boost((table or StatisticsTable)(problem), *labelled, rows, seed, lambda: monotonic() > deadline)
 
 
 def trees_cost(problem: Problem, row_count: int) -> float:
@@ -57,15 +62,16 @@ class StatisticsTable:
     def __init__(self, problem: Problem) -> None:
         self._graph = graph = problem.graph
         features, width = graph.features, _reduced_width(graph)
-        self._reduced = reduce(fit_reduction(features, problem.train.rows, width), features)
+        self._reduced = reduce(fit_reduction(features, problem.seen_nodes, width), features)
         self._sides = directions(graph.links, graph.directed)
-        telling, dense = _telling_columns(problem, width), features.numbers.shape[1]
+        has_labels, dense = graph.level == "node", features.numbers.shape[1]
+        telling = _telling_columns(problem, width) if has_labels else np.arange(0)
         self._numbers = telling[telling < dense]
         self._indicators = features.indicators[:, telling[telling >= dense] - dense]
         # Which of those, numbers first, are among the most telling.
         self._averaged = np.argsort(telling >= dense, kind="stable") < _AVERAGED_COLUMNS
         self._is_training, self._is_held_out = np.zeros((2, graph.node_count), dtype=bool)
-        if problem.inductive:
+        if problem.inductive and has_labels:
             self._is_training[problem.train.rows] = True
             self._is_held_out[problem.validation.rows] = self._is_held_out[problem.test_rows] = True
 

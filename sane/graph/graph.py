@@ -89,7 +89,11 @@ class Graph:
         return [self.node_count, self.features.numbers.shape[1], self.features.indicators.shape[1]]
 
     def without(self, hidden: np.ndarray) -> "Graph":
-        """The same nodes, with every link of the `hidden` ones cut."""
+        """The same nodes, with every link of the `hidden` rows cut."""
+        if self.level == "graph":
+            return self  # no link leads from one graph to another
+        if self.pairs is not None:
+            return self._without_pairs(self.pairs.ends, hidden)
         visible = np.ones(self.node_count, dtype=np.float32)
         visible[hidden] = 0
         if (schema := self.schema) is not None:
@@ -99,6 +103,17 @@ class Graph:
         links.eliminate_zeros()
         links.sort_indices()
         return Graph(self.features, links, self.directed, self.weighted, self.parts)
+
+    def _without_pairs(self, ends: np.ndarray, hidden: np.ndarray) -> "Graph":
+        """An edge stays if a pair that is not hidden repeats it."""
+        schema, count = self.schema, self.node_count
+        assert schema is not None
+        sources, destinations = np.delete(ends, hidden, axis=0).T
+        edges, reverse = schema.senders.astype(np.int64) * count + schema.receivers, schema.relations[0].reverse
+        kept = (schema.kinds != 0) & (schema.kinds != reverse)
+        kept |= (schema.kinds == 0) & np.isin(edges, sources * count + destinations)
+        kept |= (schema.kinds == reverse) & np.isin(edges, destinations * count + sources)
+        return self.with_schema(schema.keeping(kept))
 
     def joined_by(self, other: "Graph", rows: np.ndarray) -> "Graph":
         """With `other`'s links and new nodes. `rows[i]` is the row here of its node i, or -1 if that is new."""

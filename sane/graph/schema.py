@@ -27,6 +27,7 @@ class Schema:
 
     types: tuple[str, ...]
     starts: np.ndarray  # int64 [types + 1]: type t's nodes are starts[t]:starts[t + 1]
+    number_counts: tuple[int, ...]  # how many of the features' numbers each type has; they stand in this order
     featureless: tuple[bool, ...]  # for each type
     relations: tuple[Relation, ...]
     offsets: np.ndarray  # int64 [nodes + 1]
@@ -51,7 +52,7 @@ class Schema:
 
     def block(self, relation: int) -> sparse.csr_array:
         """One relation's receivers × senders, each numbered within its type."""
-        receiving, sending = (self.nodes_of(self.relations[relation][end]) for end in (2, 1))
+        sending, receiving = map(self.nodes_of, self.relations[relation][1:3])
         offsets = self.offsets[receiving.start : receiving.stop + 1]
         edges = offsets[0] + np.flatnonzero(self.kinds[offsets[0] : offsets[-1]] == relation)
         parts = self.weights[edges], self.senders[edges] - np.int32(sending.start), np.searchsorted(edges, offsets)
@@ -97,8 +98,12 @@ class Schema:
 
 
 def edgeless_schema(
-    types: Sequence[str], counts: Sequence[int], featureless: Sequence[bool], relations: Sequence[Relation]
+    types: Sequence[str],
+    counts: Sequence[int],
+    number_counts: Sequence[int],
+    featureless: Sequence[bool],
+    relations: Sequence[Relation],
 ) -> Schema:
     starts, nothing = np.cumsum([0, *counts], dtype=np.int64), np.empty(0, np.int32)
     edges = np.zeros(starts[-1] + 1, np.int64), nothing, nothing, np.empty(0, np.float32)
-    return Schema(tuple(types), starts, tuple(featureless), tuple(relations), *edges)
+    return Schema(tuple(types), starts, tuple(number_counts), tuple(featureless), tuple(relations), *edges)

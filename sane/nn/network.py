@@ -1,6 +1,5 @@
 """The one network. With several candidates in its slots it is a supernet; with one in each, a derived model."""
 
-import inspect
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,18 +7,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sane.graph.primitives import linear_sum, weighted_sum
+from sane.graph.layout import PLAIN, Layout
+from sane.graph.primitives import weighted_sum
+from sane.nn.layer import Layer, Pick, Slot, has_self_term, resizer, takes_heads
 from sane.nn.linear import Linear
-from sane.nn.mixture import mixture
 from sane.nn.projection import Projection, Seeds
-from sane.nn.readout import Readout, SubgraphReadout
+from sane.nn.readout import readout_for
 from sane.sampling.batch import Batch, Hop, subgraph_head
-from sane.space.architecture import Architecture
+from sane.space.architecture import NONE, Architecture
 from sane.space.choice import Choice
-from sane.space.registry import ACTIVATIONS, AGGREGATORS, NORMS, PROPAGATIONS
-
-Pick = int | Tensor  # one candidate's index, or a weight for every candidate
-UNKNOWN_EDGE_COST = 20.0  # a plugin may well build a message for every edge
+from sane.space.registry import PROPAGATIONS
 
 
 @dataclass(frozen=True)
@@ -39,21 +36,6 @@ class Path:
     layer_aggregator: Pick
 
 
-class Slot(nn.ModuleList):
-    def forward(self, pick: Pick, *arguments: Any) -> Tensor:
-        if isinstance(pick, int):
-            return self[pick](*arguments)
-        return mixture(pick, [candidate(*arguments) for candidate in self])
-
-
-def takes_heads(aggregator: Choice) -> bool:
-    return "heads" in inspect.signature(AGGREGATORS[aggregator.name]).parameters
-
-
-def has_self_term(aggregator: Choice) -> bool:
-    return getattr(AGGREGATORS[aggregator.name], "has_self_term", False)
-
-
 def essence(architecture: Architecture) -> Hashable:
     """Equal for architectures that differ only in settings that their networks never read."""
     layers = architecture.live_layers()
@@ -62,75 +44,35 @@ def essence(architecture: Architecture) -> Hashable:
         settings["separate_self"] |= has_self_term(settings["aggregator"])
     combines = sum(settings["skip"] for settings in layers) > 1
     rest = ["input_dropout", "scaling", "inputs", "propagation", "sampler", "training"]
+    rest += ["heterogeneity", "subgraphs", "readout"]
     rest += ["width", "dropout", "normalise_embedding"] * bool(layers)
     rest += ["activation"] * (architecture.propagation.make(PROPAGATIONS).copies > 1)
     kept = [getattr(architecture, key) for key in rest] + [architecture.layer_aggregator] * combines
     return *(tuple(settings.values()) for settings in layers), *kept
 
 
-class Aggregation(nn.Module):
-    """One aggregator, for each direction that is read, and the node's own term where that is kept apart."""
-
-    def __init__(self, choice: Choice, in_channels: int, settings: dict[str, Any]) -> None:
-        super().__init__()
-        entry, width = AGGREGATORS[choice.name], settings["width"]
-        heads = {"heads": settings["heads"]} if takes_heads(choice) else {}
-        self.incoming = entry(in_channels, width, **heads | choice.options)
-        both = settings["directions"] == "both"
-        self.outgoing = entry(in_channels, width, **heads | choice.options) if both else None
-        apart = settings["separate_self"] and not has_self_term(choice)
-        self.own = Linear(in_channels, width, bias=False) if apart else None
-
-    def forward(self, x: Tensor, hop: Hop | None) -> Tensor:
-        incoming, outgoing = hop or (None, None)
-        out = self.incoming(x, incoming)
-        if self.outgoing is not None:
-            out = out + self.outgoing(x, outgoing)
-        return out if self.own is None else linear_sum(len(out), out, x, self.own.weight)
-
-
-class Layer(nn.Module):
-    """dropout(activation(norm(aggregation(x)))), plus x if residual."""
-
-    def __init__(self, choices: Sequence[Choice], in_channels: int, settings: dict[str, Any]) -> None:
-        super().__init__()
-        self.in_channels = in_channels
-        self.width = width = settings["width"]
-        self.reads_neighbours = any(getattr(AGGREGATORS[each.name], "reads_neighbours", True) for each in choices)
-        self.slot = Slot(Aggregation(choice, in_channels, settings) for choice in choices)
-        self.norm = settings["norm"].make(NORMS, width)
-        self.activation = settings["activation"].make(ACTIVATIONS)
-        self.dropout = settings["dropout"]
-        self.residual = _resizer(in_channels, width) if settings["residual"] else None
-
-    def finish(self, aggregated: Tensor, x: Tensor, seeds: Seeds) -> Tensor:
-        """The first rows of x are the receivers'."""
-        rows = len(aggregated)
-        residual = None if self.residual is None else self.residual(x if len(x) == rows else x[:rows])
-        rate, seed = (self.dropout, seeds()) if self.training else (0.0, 0)
-        return self.activation(self.norm(aggregated), rate, seed, residual)
-
-    def forward(self, x: Tensor, hop: Hop | None, pick: Pick, seeds: Seeds) -> Tensor:
-        return self.finish(self.slot(pick, x, hop), x, seeds)
-
-
 class Trunk(nn.Module):
     """The input projection and the layers."""
 
     def __init__(
-        self, architecture: Architecture, in_channels: int, out_channels: int, candidates: Candidates | None
+        self,
+        architecture: Architecture,
+        in_channels: int,
+        out_channels: int,
+        candidates: Candidates | None,
+        layout: Layout,
     ) -> None:
         super().__init__()
         layers = architecture.live_layers()
         self.projection = Projection(architecture, in_channels, out_channels)
         widths = [len(self.projection.bias), *(settings["width"] for settings in layers)]
         self.layers: Any = nn.ModuleList(
-            Layer(candidates.aggregators if candidates else [settings["aggregator"]], incoming, settings)
+            Layer(candidates.aggregators if candidates else [settings["aggregator"]], incoming, settings, layout)
             for settings, incoming in zip(layers, widths, strict=False)
         )
         self.skips = nn.ModuleDict(
             {
-                str(index): _resizer(settings["width"], architecture.width)
+                str(index): resizer(settings["width"], architecture.width)
                 for index, settings in enumerate(layers)
                 if settings["skip"]
             }
@@ -164,21 +106,25 @@ class Network(Trunk):
         out_channels: int,
         late_channels: int = 0,
         candidates: Candidates | None = None,
+        layout: Layout = PLAIN,
     ) -> None:
-        super().__init__(architecture, in_channels, out_channels, candidates)
+        super().__init__(architecture, in_channels, out_channels, candidates, layout)
         self.out_channels, width = out_channels, architecture.width
         self.propagation = architecture.propagation.make(PROPAGATIONS)
         self.subgraphs = subgraphs = subgraph_head(architecture.sampler)
         choices = candidates.layer_aggregators if candidates else [architecture.layer_aggregator] * bool(self.layers)
-        sizes = width, len(self.skips), out_channels, architecture.normalise_embedding
         self.readout: Any = Slot(
-            SubgraphReadout(choice, *sizes, subgraphs) if subgraphs else Readout(choice, *sizes) for choice in choices
+            readout_for(choice, architecture, len(self.skips), out_channels, layout) for choice in choices
         )
+        # Whether `training.inference` can run it, a layer at a time.
+        is_plain = not (subgraphs or architecture.reads_types or architecture.subgraphs != NONE)
+        self.runs_by_layers = is_plain and layout.level == "node"
+        self.gathers = layout.level in ("edge", "graph")  # its rows are not nodes
         self.late = None
         if late_channels:
             self.late = nn.Sequential(Linear(late_channels, width), nn.ReLU(), Linear(width, out_channels))
         self.others: Any = nn.ModuleList(  # shaDow's ensemble has a GNN for each further extractor
-            Trunk(architecture, in_channels, out_channels, candidates)
+            Trunk(architecture, in_channels, out_channels, candidates, layout)
             for _ in range(1, subgraphs.extractors if subgraphs else 1)
         )
         # The hops that a batch must have.
@@ -195,6 +141,8 @@ class Network(Trunk):
             batches = batch, *batch.others
             states = [each.states(own, seeds, path) for each, own in zip((self, *self.others), batches, strict=True)]
             return self.read_out(path, embeddings, states, batches)
+        if self.gathers:
+            return self.read_out(path, embeddings, self.states(batch, seeds, path), batch)
         hops = [hop.incoming for hop in batch.hops[len(batch.hops) - self.propagation.depth :]]
         gathering = batch.ppr or next(iter(hops), None)
         rows = batch.target_count if gathering is None else gathering.sender_count
@@ -218,10 +166,6 @@ class Network(Trunk):
         head = self.readout[0].head if self.layers else self.projection
         for parameter in nn.ModuleList([head, *([] if self.late is None else [self.late[-1]])]).parameters():
             parameter.mul_(factor)
-
-
-def _resizer(in_channels: int, out_channels: int) -> nn.Module:
-    return nn.Identity() if in_channels == out_channels else Linear(in_channels, out_channels, bias=False)
 
 
 def _torch_seed() -> int:

@@ -8,18 +8,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sane.graph.adjacency import Adjacency
-from sane.graph.primitives import largest, linear_sum, weighted_sum
+from sane.graph.layout import Layout
+from sane.graph.primitives import linear_sum, weighted_sum
 from sane.nn.layer_aggregators import Concat, Mean, Sum
 from sane.nn.linear import Linear
-from sane.sampling.batch import Batch, SubgraphHead
+from sane.nn.pooling import POOLS
+from sane.sampling.batch import Batch, SubgraphHead, subgraph_head
+from sane.space.architecture import Architecture
 from sane.space.choice import Choice
-from sane.space.registry import LAYER_AGGREGATORS
-
-_POOLS = {
-    "sum": weighted_sum,
-    "mean": lambda members, x: weighted_sum(members.row_normalised, x),
-    "max": largest,
-}
+from sane.space.registry import LAYER_AGGREGATORS, READOUTS
 
 
 class _Headed(nn.Module):
@@ -76,7 +73,7 @@ class SubgraphReadout(_Headed):
     ) -> None:
         super().__init__(choice, width, layers, out_channels, normalises)
         channels, self.pool = self.combine.out_channels, subgraphs.readout
-        joins = subgraphs.extractors if self.pool in _POOLS else 0
+        joins = subgraphs.extractors if self.pool in POOLS else 0
         self.joins = nn.ModuleList(nn.Sequential(Linear(2 * channels, channels), nn.ReLU()) for _ in range(joins))
         self.score = None
         if subgraphs.extractors > 1:
@@ -84,7 +81,7 @@ class SubgraphReadout(_Headed):
 
     def _pooled(self, extractor: int, states: list[Tensor], members: Adjacency, gates: Tensor | None) -> Tensor:
         nodes = self.combined(states, members.sender_count, gates)
-        return self.joins[extractor](torch.cat([members.own(nodes), _POOLS[self.pool](members, nodes)], dim=1))
+        return self.joins[extractor](torch.cat([members.own(nodes), POOLS[self.pool](members, nodes)], dim=1))
 
     def embed(self, states: list[list[Tensor]], batches: Sequence[Batch], gates: Tensor | None) -> Tensor:
         """`states` and `batches` have an entry for each extractor."""
@@ -103,3 +100,62 @@ class SubgraphReadout(_Headed):
 
     def forward(self, states: list[list[Tensor]], batches: Sequence[Batch], gates: Tensor | None) -> Tensor:
         return self.logits(self.embed(states, batches, gates))
+
+
+class GraphReadout(_Headed):
+    """Pools each graph's nodes."""
+
+    def __init__(
+        self, choice: Choice, width: int, layers: int, out_channels: int, normalises: bool, pool: Choice
+    ) -> None:
+        super().__init__(choice, width, layers, out_channels, normalises)
+        self.pool = pool.make(READOUTS, self.combine.out_channels)
+        self.head = Linear(self.pool.out_channels, out_channels)
+
+    def embed(self, states: list[Tensor], batch: Batch, gates: Tensor | None) -> Tensor:
+        assert batch.members is not None
+        return self.normalised(self.pool(batch.members, self.combined(states, batch.members.sender_count, gates)))
+
+    def forward(self, states: list[Tensor], batch: Batch, gates: Tensor | None) -> Tensor:
+        return self.logits(self.embed(states, batch, gates))
+
+
+class PairReadout(_Headed):
+    """For an edge from u to v with features e: ReLU(A·z_u + B·z_v + C·e) ‖ P·z_u ⊙ Q·z_v.
+
+    The product lets it match the two ends, as a factorised matrix of ratings does.
+    """
+
+    def __init__(
+        self, choice: Choice, width: int, layers: int, out_channels: int, normalises: bool, columns: int
+    ) -> None:
+        super().__init__(choice, width, layers, out_channels, normalises)
+        self.source, self.destination = (Linear(self.combine.out_channels, 2 * width) for _ in range(2))
+        self.own = nn.Sequential(Linear(columns, width), nn.ReLU(), Linear(width, width)) if columns else None
+        self.head = Linear(2 * width, out_channels)
+
+    def embed(self, states: list[Tensor], batch: Batch, gates: Tensor | None) -> Tensor:
+        pairs = batch.pairs
+        assert pairs is not None
+        nodes = self.combined(states, pairs.sources.sender_count, gates)
+        a, p = weighted_sum(pairs.sources, self.source(nodes)).chunk(2, dim=1)
+        b, q = weighted_sum(pairs.destinations, self.destination(nodes)).chunk(2, dim=1)
+        added = a + b if self.own is None else a + b + self.own(pairs.features)
+        return self.normalised(torch.cat([added.relu_(), p * q], dim=1))
+
+    def forward(self, states: list[Tensor], batch: Batch, gates: Tensor | None) -> Tensor:
+        return self.logits(self.embed(states, batch, gates))
+
+
+def readout_for(
+    choice: Choice, architecture: Architecture, layers: int, out_channels: int, layout: Layout
+) -> nn.Module:
+    """`choice` is the layer aggregator."""
+    sizes = architecture.width, layers, out_channels, architecture.normalise_embedding
+    if layout.level == "graph":
+        return GraphReadout(choice, *sizes, architecture.readout)
+    if layout.level == "edge":
+        return PairReadout(choice, *sizes, layout.pair_channels)
+    if subgraphs := subgraph_head(architecture.sampler):
+        return SubgraphReadout(choice, *sizes, subgraphs)
+    return Readout(choice, *sizes)

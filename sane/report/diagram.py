@@ -6,7 +6,7 @@ from typing import Any
 from sane.space.architecture import NONE, Architecture, Layer
 from sane.space.registry import INPUTS, PROPAGATIONS
 
-_LAYER_SETTINGS = [key for key in Layer.model_fields if key not in ("aggregator", "skip")]
+_LAYER_SETTINGS = [key for key in Layer.model_fields if key not in ("aggregator", "skip", "relations")]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from sane.data.dataset import Target
 from sane.errors import SaneError
 from sane.features.exported import inputs_source
 from sane.nn.graphnas import ATTENTIONS
-from sane.nn.network import has_self_term
+from sane.nn.layer import has_self_term
 from sane.sampling.batch import subgraph_head
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice

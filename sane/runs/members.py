@@ -9,6 +9,7 @@ import torch
 from sane.errors import SaneError
 from sane.features.member import Member
 from sane.features.pipeline import FittedInputs
+from sane.graph.layout import PLAIN, Layout
 from sane.nn.network import Network
 from sane.space.architecture import Architecture
 from sane.storage.arrays import load_arrays, save_arrays
@@ -44,7 +45,7 @@ def input_state(weights: Mapping[str, np.ndarray | torch.Tensor]) -> dict[str, n
     }
 
 
-def load_member(folder: Path, sizes: Sequence[int], device: torch.device) -> Member:
+def load_member(folder: Path, sizes: Sequence[int], device: torch.device, layout: Layout = PLAIN) -> Member:
     """`sizes` are the fitted graph's nodes, numbers and indicators."""
     architecture, arrays = (
         Architecture.load(folder / "architecture.json"),
@@ -52,7 +53,7 @@ def load_member(folder: Path, sizes: Sequence[int], device: torch.device) -> Mem
     )
     weights = {name: torch.from_numpy(array) for name, array in arrays.items() if not name.startswith(INPUTS_PREFIX)}
     try:
-        network = seeded(0, lambda: Network(architecture, *channels_of(arrays)))
+        network = seeded(0, lambda: Network(architecture, *channels_of(arrays), layout=layout))
         network.load_state_dict(weights)
     except (KeyError, RuntimeError):
         raise SaneError(f"The weights in {folder} do not fit its architecture.json.\nRestore both files.") from None

@@ -17,13 +17,14 @@ from sane.data.memory import Memory, Need, refuse_past_memory
 from sane.errors import SaneError, unknown_name
 from sane.features.member import Member, is_portable, output_chunks
 from sane.graph.graph import Graph
+from sane.graph.layout import Layout
 from sane.runs.export import pyg_source
 from sane.runs.folder import copy_contents, read_json, read_manifest
 from sane.runs.members import channels_of, load_member
 from sane.runs.model import Model
 from sane.runs.new_graph import matching_rows, read_new_graph, with_its_features
 from sane.runs.stored_graph import load_graph
-from sane.runs.tables import embedding_rows, prediction_rows, write_rows
+from sane.runs.tables import embedding_rows, prediction_rows, row_names, write_rows
 from sane.sampling.sampler import is_large
 from sane.space.architecture import Architecture
 from sane.storage.arrays import load_arrays
@@ -106,8 +107,8 @@ class Run:
             is_bound = not is_portable(self.architecture)
             if is_bound and (known := matching_rows(stored.graph, stored.ids, graph, ids)) is None:
                 group = "portable"
-        members = self._members(group)
-        if is_large(graph) and not members[0].network.subgraphs:
+        members = self._members(group, Layout.of(stored.graph))
+        if is_large(graph) and members[0].network.runs_by_layers:
             needs = [
                 Need(inference_cost(members[0].network, graph).memory, "a layer's states"),
                 Need(8 * graph.links.nnz, "its links"),
@@ -116,12 +117,13 @@ class Run:
         if group == "portable":
             model = "its best model that works on any graph, which the reported scores are not of"
             warnings.warn(f"This graph is unrelated to the run's, so the run uses {model}.", stacklevel=3)
+        names = row_names(graph, ids, self._data["id_column"])
         if embeddings:
             states = output_chunks(members[:1], graph, known, embeddings=True)
-            return embedding_rows((each.numpy(force=True) for (each,) in states), ids, self._data["id_column"])
+            return embedding_rows((each.numpy(force=True) for (each,) in states), names)
         task = self._task(group)
         chunks = averaged_chunks(task, members, graph, known, torch.get_num_threads())
-        return prediction_rows(chunks, task, self._target, ids, self._data["id_column"])
+        return prediction_rows(chunks, task, self._target, names)
 
     def model(self, member: int = 0) -> Model:
         """One trained member as an `nn.Module` in evaluation mode: `model(x, edge_index)` gives its logits."""
@@ -167,10 +169,10 @@ class Run:
             "This run stopped at the architecture, so it has no model.\nRun `sane train` on its architecture.json."
         )
 
-    def _members(self, group: str) -> list[Member]:
+    def _members(self, group: str, layout: Layout) -> list[Member]:
         _ = self.architecture  # names the plugin, if one is missing
         folders = [self.folder / group / str(index) for index in range(self._member_count(group))]
-        return [load_member(folder, self._data["sizes"], self._device) for folder in folders]
+        return [load_member(folder, self._data["sizes"], self._device, layout) for folder in folders]
 
     def _weights(self, member: int) -> dict[str, np.ndarray]:
         if not 0 <= member < (count := self._member_count("members")):

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain
@@ -17,8 +17,10 @@ from pandas.io.common import get_handle
 from pyarrow import csv as arrow_csv
 
 from sane.data.dataset import Target
+from sane.graph.graph import Graph
 from sane.searchers.records import Trial
 from sane.space.architecture import Architecture
+from sane.space.choice import Choice
 from sane.storage.arrays import row_chunks
 from sane.storage.atomic import replacing
 from sane.tasks.node import Task
@@ -26,10 +28,10 @@ from sane.tasks.node import Task
 # What a spreadsheet would run. `@name`, `-5` and `+44 20` cannot call anything, and keep their spelling.
 _FORMULA = r"^([\s\v\pZ]*(?:=|[-+@].*[(|!]))"
 
+RowNames = Callable[[np.ndarray], dict[str, pa.Array]]  # the columns that name some of a graph's rows
 
-def prediction_rows(
-    chunks: Iterable[np.ndarray], task: Task, target: Target, ids: pa.Array | None, id_column: str
-) -> Iterator[pa.Table]:
+
+def prediction_rows(chunks: Iterable[np.ndarray], task: Task, target: Target, ids: RowNames) -> Iterator[pa.Table]:
     """The table in pieces, from the predictions for consecutive nodes in pieces of any size."""
     names, headings = pa.array(pd.Series(target.names).to_numpy()), [f"p_{name}" for name in target.names]
     spelled = pa.array(map(str, target.names))
@@ -45,32 +47,46 @@ def prediction_rows(
             chosen = pc.binary_join(sets, ";")
         return {"prediction": chosen, **dict(zip(headings, predictions.T, strict=True))}
 
-    return _with_ids(map(columns, _pieces(chunks)), ids, id_column)
+    return _with_ids(map(columns, _pieces(chunks)), ids)
 
 
-def embedding_rows(chunks: Iterable[np.ndarray], ids: pa.Array | None, id_column: str) -> Iterator[pa.Table]:
+def embedding_rows(chunks: Iterable[np.ndarray], ids: RowNames) -> Iterator[pa.Table]:
     pieces = ({f"e_{number}": values for number, values in enumerate(piece.T)} for piece in _pieces(chunks))
-    return _with_ids(pieces, ids, id_column)
+    return _with_ids(pieces, ids)
 
 
 def _pieces(chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     return chain.from_iterable(map(row_chunks, chunks))
 
 
-def _with_ids(pieces: Iterable[dict[str, Any]], ids: pa.Array | None, id_column: str) -> Iterator[pa.Table]:
+def row_names(graph: Graph, ids: pa.Array | None, id_column: str) -> RowNames:
+    """An edge goes by its two ends."""
+
+    def spelled(nodes: np.ndarray) -> pa.Array:
+        if ids is not None:
+            return ids.take(nodes)
+        schema = graph.schema
+        return pa.array(nodes if schema is None else nodes - schema.starts[schema.node_types[nodes]])
+
+    if (pairs := graph.pairs) is None:
+        return lambda rows: {id_column: spelled(rows)}
+    return lambda rows: {"source": spelled(pairs.ends[rows, 0]), "destination": spelled(pairs.ends[rows, 1])}
+
+
+def _with_ids(pieces: Iterable[dict[str, Any]], names: RowNames) -> Iterator[pa.Table]:
     start = 0
-    for table in map(pa.table, pieces):
-        stop = start + len(table)
-        name = id_column if id_column not in table.column_names else f"node_{id_column}"
-        yield table.add_column(0, name, pa.array(np.arange(start, stop)) if ids is None else ids[start:stop])
+    for columns in pieces:
+        stop = start + len(next(iter(columns.values())))
+        named = names(np.arange(start, stop))
+        yield pa.table({f"node_{name}" if name in columns else name: ids for name, ids in named.items()} | columns)
         start = stop
 
 
 def trial_table(trials: Sequence[Trial], winner: Architecture) -> pd.DataFrame:
     def row(trial: Trial) -> dict[str, Any]:
         outcome, choices = trial.outcome, trial.architecture.to_dict()
-        layers, training = choices.pop("layers"), choices.pop("training")
-        del choices["format"]
+        layers, training = choices.pop("layers"), trial.architecture.training
+        del choices["format"], choices["training"]
         return {
             "trial": trial.number,
             "origin": trial.origin,
@@ -93,12 +109,13 @@ def trial_table(trials: Sequence[Trial], winner: Architecture) -> pd.DataFrame:
             "skips": " ".join("on" if layer["skip"] else "off" for layer in layers),
             "layer_settings": _layer_settings(trial.architecture),
             **{key: _spelled(getattr(trial.architecture, key)) for key in choices},
-            **training,
+            **{key: str(value) if isinstance(value, Choice) else value for key, value in training},
             "error": outcome.error,
         }
 
     table = pd.DataFrame(map(row, trials))
-    return table.drop(columns=[name for name in ("inference_seconds", "layer_settings") if table[name].isna().all()])
+    optional = "inference_seconds", "layer_settings", "gradient_clip", "batch_size", "objective"
+    return table.drop(columns=[name for name in optional if table[name].isna().all()])
 
 
 def _layer_settings(architecture: Architecture) -> str | None:

@@ -29,6 +29,7 @@ class Hop(NamedTuple):
 
     incoming: Adjacency
     outgoing: Adjacency
+    features: Tensor | None = None  # a row for each incoming edge, where the graph has edge features
 
     def first(self, receivers: int, senders: int) -> "Hop":
         corner = self.incoming.first(receivers, senders)
@@ -48,6 +49,15 @@ class NodeInputs:
 
 
 @dataclass(frozen=True, eq=False)
+class PairBlock:
+    """Edges to predict, among a batch's last receivers."""
+
+    sources: Adjacency  # pairs × those receivers, with one entry in a row
+    destinations: Adjacency
+    features: Tensor
+
+
+@dataclass(frozen=True, eq=False)
 class Batch:
     """Each hop's receivers are the next one's senders. The targets are the first of the last one's receivers,
     and all of them unless `members` or `ppr` gathers from further ones.
@@ -60,9 +70,10 @@ class Batch:
     positions: Tensor | None = None  # which of the sampler's rows the targets are; None: all, in order
     loss_weights: Tensor | None = None  # [targets]: the loss is the sum weighted by these; None: the mean
     distances: Tensor | None = None  # int64 [first hop's senders]: hops from the target whose subgraph it is in
-    members: Adjacency | None = None  # targets × last hop's receivers: each target's subgraph, itself included
+    members: Adjacency | None = None  # targets × last hop's receivers: each target's graph or subgraph
     others: tuple["Batch", ...] = ()  # the same targets, in the subgraphs of further extractors
     ppr: Adjacency | None = None  # targets × last hop's receivers: the weights of their logits in each target's
+    pairs: PairBlock | None = None  # where the targets are edges
 
     @property
     def target_count(self) -> int:

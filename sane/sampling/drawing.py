@@ -186,6 +186,10 @@ class TargetSampler(DrawingSampler):
         size = self._epoch_size(limit)
         return np.array_split(generator.choice(len(self.rows), size, replace=False), self.step_count(limit))
 
+    def batch_of(self, positions: np.ndarray, inputs: NodeInputs, depth: int, seed: int) -> Batch:
+        """For a caller that chooses the targets itself."""
+        return self._filled(self.draw(positions, depth, seed), inputs)
+
     def pilot(self, depth: int) -> Draw:
         size = math.ceil(len(self.rows) / self.step_count())
         return self.draw(np.random.default_rng(0).choice(len(self.rows), size, replace=False), depth, 0)

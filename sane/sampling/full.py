@@ -2,6 +2,7 @@
 
 import math
 import random
+from functools import cache
 from threading import Lock
 from weakref import WeakKeyDictionary
 
@@ -42,6 +43,14 @@ def _dealt_by_degree(degrees: np.ndarray) -> np.ndarray:
     return np.concatenate([ascending[pile::_PILES] for pile in range(_PILES)])
 
 
+class _Indicators:
+    """Sparse columns in a reach's order, and the prefixes of them that were asked for."""
+
+    def __init__(self, ordered: sparse.csr_array, device: torch.device) -> None:
+        whole = Adjacency.from_matrix(ordered, device)
+        self.first = cache(lambda size: whole.first(size, whole.sender_count))
+
+
 class Reach:
     """The nodes that can influence `rows[positions]`, nearest first, so that each layer needs only a prefix."""
 
@@ -56,12 +65,10 @@ class Reach:
         self._sizes = [targets, *(total if size >= _NEARLY_ALL * total else size for size in sizes)]
         incoming = self._reordered(graph.links)
         self._whole = Hop(incoming, self._reordered(graph.links.T.tocsr()) if graph.directed else incoming)
-        indicators = graph.features.indicators
-        is_sparse = stays_sparse(indicators)
-        self._all_indicators = Adjacency.from_matrix(indicators[self._nodes], device) if is_sparse else None
+        self._own_matrix = graph.features.indicators
+        self._own_indicators = self._ordered(self._own_matrix)
         self._hops: dict[tuple[int, int], Hop] = {}
-        self._indicators: dict[int, Adjacency] = {}
-        self._numbers: WeakKeyDictionary[NodeInputs, tuple[Tensor, Tensor]] = WeakKeyDictionary()
+        self._inputs: WeakKeyDictionary[NodeInputs, tuple[Tensor, _Indicators | None, Tensor]] = WeakKeyDictionary()
         self._lock = Lock()
 
     def _tensor(self, array: np.ndarray) -> Tensor:
@@ -81,32 +88,32 @@ class Reach:
             self._hops[shape] = self._whole.first(*shape)
         return [self._hops[shape] for shape in shapes]
 
-    def indicators(self, depth: int) -> Adjacency | None:
+    def _ordered(self, indicators: sparse.csr_array) -> _Indicators | None:
         """None where there are none, or where they go in among the numbers."""
-        size, whole = self.size(depth), self._all_indicators
-        if whole is not None and size not in self._indicators:
-            self._indicators[size] = whole.first(size, whole.sender_count)
-        return self._indicators.get(size)
+        return _Indicators(indicators[self._nodes], self._device) if stays_sparse(indicators) else None
 
     def shape(self, depth: int) -> Shape:
-        indicators = self.indicators(depth)
-        entries = None if indicators is None else indicators.edge_count
+        entries = self._own_indicators.first(self.size(depth)).edge_count if self._own_indicators else None
         return Shape(self.size(depth), self.size(0), hop_sizes(self.hops(depth)), entries)
 
     def batch(self, inputs: NodeInputs, depth: int) -> Batch:
-        """`inputs` must have the graph's own indicators, or none."""
-        is_sparse = stays_sparse(inputs.features.indicators)
         with self._lock:
-            if inputs not in self._numbers:
+            if inputs not in self._inputs:
                 features, nodes = inputs.features, self._nodes
-                numbers = features.numbers[nodes] if is_sparse else features.take(nodes).dense()
-                self._numbers[inputs] = (
-                    self._tensor(numbers),
-                    self._tensor(inputs.late[nodes[: self.size(0)]]),
-                )
-            ordered, late = self._numbers[inputs]
-        indicators = self.indicators(depth) if is_sparse else None
-        return Batch(ordered[: self.size(depth)], indicators, self.hops(depth), late, self._positions)
+                is_own = features.indicators is self._own_matrix
+                indicators = self._own_indicators if is_own else self._ordered(features.indicators)
+                numbers = features.numbers[nodes] if indicators else features.take(nodes).dense()
+                late = inputs.late[nodes[: self.size(0)]]
+                self._inputs[inputs] = self._tensor(numbers), indicators, self._tensor(late)
+            ordered, indicators, ordered_late = self._inputs[inputs]
+        size = self.size(depth)
+        return Batch(
+            ordered[:size],
+            indicators.first(size) if indicators else None,
+            self.hops(depth),
+            ordered_late,
+            self._positions,
+        )
 
 
 @SAMPLERS.register("full")

@@ -56,6 +56,7 @@ class Sampler(ABC):
     rows: np.ndarray
     device: torch.device
     both_ways: bool = True  # whether the network reads the outgoing links of a directed graph
+    typed: bool = False  # whether it reads the types of nodes and edges
 
     def __post_init__(self) -> None:
         self._lock = Lock()

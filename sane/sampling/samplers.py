@@ -8,9 +8,10 @@ import torch
 from sane.graph.graph import Graph
 from sane.sampling import cluster, full, layerwise, neighbor, saint, shadow
 from sane.sampling.batch import subgraph_head
+from sane.sampling.pairs import PairSampler
 from sane.sampling.pprgo import PprGoSampler
-from sane.sampling.sampler import Sampler
-from sane.space.architecture import Architecture
+from sane.sampling.sampler import Sampler, is_large
+from sane.space.architecture import NONE, Architecture
 from sane.space.choice import Choice
 from sane.space.registry import PROPAGATIONS, SAMPLERS
 
@@ -24,10 +25,19 @@ class Recipe(NamedTuple):
 
     choice: Choice  # a sampler, or the pprgo propagation
     both_ways: bool = True
+    typed: bool = False
+    subgraphs: Choice = NONE
+    batch_size: int | None = None  # of graphs, edges or links
 
     def make(self, graph: Graph, rows: np.ndarray, device: torch.device) -> Sampler:
+        """Batches of the graph's rows, whatever those are."""
+        if graph.level == "edge":
+            return PairSampler(graph, rows, device, nodes=self.of_nodes, batch_size=self.batch_size)
+        return self.of_nodes(graph, rows, device)
+
+    def of_nodes(self, graph: Graph, rows: np.ndarray, device: torch.device) -> Sampler:
         if self.choice.name != "pprgo":
-            return self.choice.make(SAMPLERS, graph, rows, device, self.both_ways)
+            return self.choice.make(SAMPLERS, graph, rows, device, self.both_ways, self.typed)
         settings = self.choice.make(PROPAGATIONS)
         return PprGoSampler(graph, rows, device, **{option: getattr(settings, option) for option in _PPR_OPTIONS})
 
@@ -35,20 +45,29 @@ class Recipe(NamedTuple):
         """The networks of shaDow and PPRGo are defined on their own batches, and others on whole neighbourhoods."""
         if self.choice.name in ("full", "pprgo") or subgraph_head(self.choice):
             return self
-        return FULL if exact else Recipe(Choice(name="neighbor"), self.both_ways)
+        if exact:
+            return self._replace(choice=FULL.choice, both_ways=True)
+        return self._replace(choice=Choice(name="neighbor"))
+
+    def for_prediction(self, graph: Graph) -> "Recipe":
+        """For a network that is not run a layer at a time."""
+        recipe = self.for_validation(exact=not is_large(graph))
+        return recipe._replace(choice=FULL.choice, both_ways=True) if recipe.choice.name == "pprgo" else recipe
 
 
 FULL = Recipe(Choice(name="full"))
 
 
 def recipe_of(architecture: Architecture) -> Recipe:
+    rest = architecture.reads_types, architecture.subgraphs, architecture.training.batch_size
     if architecture.propagation.name == "pprgo":
-        return Recipe(architecture.propagation, both_ways=False)
+        return Recipe(architecture.propagation, False, *rest)
     if architecture.sampler.name == "full":
-        return FULL
+        return Recipe(FULL.choice, True, *rest)
     if architecture.propagation.make(PROPAGATIONS).precomputes and architecture.sampler.name != "neighbor":
-        return Recipe(Choice(name="neighbor"), both_ways=False)  # with no hop to sample, it only deals out rows
-    return Recipe(architecture.sampler, any(layer["directions"] == "both" for layer in architecture.live_layers()))
+        return Recipe(Choice(name="neighbor"), False, *rest)  # with no hop to sample, it only deals out rows
+    both_ways = any(layer["directions"] == "both" for layer in architecture.live_layers())
+    return Recipe(architecture.sampler, both_ways, *rest)
 
 
 def sampler_for(architecture: Architecture, graph: Graph, rows: np.ndarray, device: torch.device) -> Sampler:

@@ -8,14 +8,13 @@ from sane.features.trees import boosted_trees
 from sane.searchers.bench import Bench
 from sane.searchers.ceilings import Ceilings
 from sane.searchers.finals import Predictions, ensemble_of, trained
+from sane.searchers.playbooks.node import Rival
 from sane.searchers.scale import USEFUL_EPOCHS, plain_network, standard_space
 from sane.searchers.search import Search
-from sane.searchers.standards import baseline_settings
 from sane.space.architecture import Architecture
 from sane.storage.arrays import release_pages
 
-_SHARES = {"gcn": 0.1, "mlp": 0.04, "sgc": 0.04, "trees": 0.05}  # of the allowance
-_AGGREGATORS = {"gcn": "gcn", "mlp": "none"}
+_SHARES = {"sgc": 0.04, "trees": 0.05}  # of the allowance
 _TREES_COST = 2.0  # counted seconds: they bound their own work
 
 
@@ -26,32 +25,25 @@ def fit_baselines(search: Search, seeds: int) -> dict[str, Predictions]:
     seconds = search.limits(_SHARES["trees"] * search.total).batch * lab.workers.count
     trees = lab.workers.submit(lab.workers.delegate, _trees, search.seed, seconds, rows)
     standard = replace(search, space=standard_space(lab.trainer), trials=[], ceilings=Ceilings())
-    networks = {name: _tuned_network(standard, name, seeds) for name in _AGGREGATORS}
+    networks = {name: _tuned_network(standard, rival, seeds) for name, rival in lab.trainer.playbook.rivals().items()}
     typical = np.array(lab.trainer.task.typical)
     tables = {"trivial": np.broadcast_to(typical, (len(rows), len(typical))), "trees": trees.result()}
     lab.allowance.charge(_TREES_COST)
-    if lab.trainer.sample:
+    if lab.trainer.sample and problem.graph.level == "node":
         networks["sgc"] = _tuned_sgc(standard, seeds)
     others = {name: Predictions([table[:count]], [table[count:]]) for name, table in tables.items()}
     return others | {name: predictions for name, predictions in networks.items() if predictions is not None}
 
 
 def _trees(bench: Bench, seed: int, seconds: float, rows: np.ndarray) -> np.ndarray:
-    predictions = boosted_trees(bench.trainer.problem, seed, seconds, rows)
+    predictions = boosted_trees(bench.trainer.problem, seed, seconds, rows, bench.trainer.playbook.table)
     release_pages(bench.trainer.problem.graph.features.numbers)
     return predictions
 
 
-def _tuned_network(search: Search, name: str, seeds: int) -> Predictions | None:
-    problem = search.lab.trainer.problem
-    # Without features, a GCN has only the structure to go on.
-    structure = name == "gcn" and not problem.graph.features.width
-    wishes = [
-        each | {"inputs.degree": structure, "inputs.spectral": structure}
-        for each in baseline_settings(_AGGREGATORS[name])
-    ]
-    designs = [search.cut_to_fit(each)[0] for each in wishes]
-    return _best_of(search, designs, _SHARES[name] * search.total, seeds)
+def _tuned_network(search: Search, rival: Rival, seeds: int) -> Predictions | None:
+    designs = [search.cut_to_fit(each)[0] for each in rival.designs]
+    return _best_of(search, designs, rival.share * search.total, seeds)
 
 
 def _tuned_sgc(search: Search, seeds: int) -> Predictions | None:

@@ -2,14 +2,14 @@
 
 import time
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
 from sane.graph.graph import Features
-from sane.nn.network import Network
 from sane.sampling.batch import NodeInputs
-from sane.sampling.full import FullSampler
+from sane.sampling.sampler import Sampler
+from sane.sampling.samplers import Recipe, recipe_of
 from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
 from sane.training.loop import infer, seeded
@@ -27,21 +27,19 @@ class Stopwatch:
     """Times one network's pass over the whole graph. Weights and feature values do not matter to that."""
 
     def __init__(self, trainer: Trainer) -> None:
-        self._trainer = trainer
+        self._trainer, self._sampler = trainer, cache(self._sampler_of)
 
-    @cached_property
-    def _sampler(self) -> FullSampler:
+    def _sampler_of(self, recipe: Recipe) -> Sampler:
         graph = self._trainer.problem.graph
-        return FullSampler(graph, np.arange(graph.node_count), self._trainer.device)
+        return recipe.make(graph, np.arange(graph.row_count), self._trainer.device)
 
     def seconds(self, architecture: Architecture) -> float:
         trainer, graph = self._trainer, self._trainer.problem.graph
         widths = trainer.pipeline.widths(architecture.scaling, architecture.inputs)
-        numbers, late = (np.ones((graph.node_count, width), dtype=np.float32) for width in widths)
+        numbers, late = (np.ones((graph.node_count, width), np.float32) for width in (widths.numbers, widths.late))
         inputs = NodeInputs(Features(numbers, graph.features.indicators), late)
-        sizes = inputs.features.width, len(trainer.problem.target.names), late.shape[1]
-        network = seeded(0, lambda: Network(architecture, *sizes)).to(trainer.device).eval()
-        batches = self._sampler.batches(inputs, network.depth)
+        network = seeded(0, lambda: trainer.network(architecture)).to(trainer.device).eval()
+        batches = self._sampler(recipe_of(architecture).for_prediction(graph)).batches(inputs, network.depth)
         # This thread's own time, which the workers that train meanwhile do not stretch.
         clock = time.thread_time if trainer.device.type == "cpu" else time.perf_counter
 

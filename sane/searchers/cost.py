@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from sane.features.pipeline import InputPipeline
+from sane.features.pipeline import InputPipeline, Widths
 from sane.graph.lanes import LANES
+from sane.nn.layer import UNKNOWN_EDGE_COST, Aggregation
 from sane.nn.layer_aggregators import LSTM
-from sane.nn.network import UNKNOWN_EDGE_COST, Aggregation, Candidates, Network
+from sane.nn.network import Candidates, Network
 from sane.nn.propagation import check_solvable
 from sane.sampling.sampler import Sampler, SetUp, Shape
 from sane.searchers.trainer import Trainer, inputs_key
@@ -65,20 +66,17 @@ class CostModel:
         return SetUp(self._unfitted.cost(*key), self._unfitted.memory(*key))
 
     def _of_inference(self, architecture: Architecture) -> InferenceCost:
-        """Of predicting every node, a layer at a time or, for shaDow, a batch of subgraphs at a time."""
-        problem, (network, _) = self._trainer.problem, self._shell(architecture)
-        if not network.subgraphs:
+        """Of predicting every node, a layer at a time or a batch at a time."""
+        problem, network = self._trainer.problem, self._shell(architecture)
+        if network.runs_by_layers:
             return inference_cost(network, problem.graph)
         cost, targets = self.of(architecture), self._trainer.limit or len(problem.train.rows)
-        return InferenceCost(cost.epoch / _STEP * problem.graph.node_count / targets, cost.memory, 0)
+        return InferenceCost(cost.epoch / _STEP * problem.graph.row_count / targets, cost.memory, 0)
 
-    def _shell(self, architecture: Architecture, candidates: Candidates | None = None) -> tuple[Network, int]:
-        """The network's shapes without its memory, and how many dense columns it reads."""
-        problem = self._trainer.problem
-        numbers, late = self._unfitted.widths(architecture.scaling, architecture.inputs)
-        sizes = numbers + problem.graph.features.indicators.shape[1], len(problem.target.names), late
+    def _shell(self, architecture: Architecture, candidates: Candidates | None = None) -> Network:
+        """The network's shapes without its memory."""
         with torch.device("meta"):
-            return Network(architecture, *sizes, candidates), numbers
+            return self._trainer.network(architecture, candidates)
 
     def _samplers(self, architecture: Architecture) -> tuple[Sampler, Sampler | None]:
         train, validation = self._trainer.samplers(architecture)
@@ -91,14 +89,15 @@ class CostModel:
 
     def _of(self, architecture: Architecture, candidates: Candidates | None = None) -> Cost:
         """With `candidates`, of a supernet that runs them all."""
-        problem, (network, numbers) = self._trainer.problem, self._shell(architecture, candidates)
+        problem, network = self._trainer.problem, self._shell(architecture, candidates)
+        widths = self._unfitted.widths(architecture.scaling, architecture.inputs)
         if architecture.propagation.name == "ppnp":  # now, and not after the training
             graph = problem.graph
             check_solvable(graph.node_count if graph.parts is None else int(np.bincount(graph.parts).max()))
         on_cpu, samplers = self._trainer.device.type == "cpu", self._samplers(architecture)
         train, validation = (
             [
-                (shape.repeats, _forward_pass(architecture, network, shape, numbers, on_cpu))
+                (shape.repeats, _forward_pass(architecture, network, shape, widths, on_cpu))
                 for shape in (self._shapes(sampler, network.depth, limit) if sampler else [])
             ]
             for sampler, limit in zip(samplers, (self._trainer.limit, None), strict=True)
@@ -115,11 +114,12 @@ class CostModel:
 
 
 def _forward_pass(
-    architecture: Architecture, network: Network, shape: Shape, numbers: int, on_cpu: bool
+    architecture: Architecture, network: Network, shape: Shape, widths: Widths, on_cpu: bool
 ) -> dict[str, float]:
     """The counts of SECONDS, and `kept`: how many floats wait for the backward pass."""
-    width, nodes, targets, entries = len(network.projection.bias), shape.nodes, shape.targets, shape.entries or 0
-    columns = len(network.projection.weight) if shape.entries is None else numbers
+    width, nodes, targets, numbers = len(network.projection.bias), shape.nodes, shape.targets, widths.numbers
+    entries = (shape.entries or 0) + nodes * widths.further_entries
+    columns = widths.early if shape.entries is None and not widths.further_entries else numbers
     if network.propagation.precomputes:
         columns, entries = len(network.projection.weight), 0
         numbers = columns * network.propagation.copies

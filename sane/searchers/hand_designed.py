@@ -9,7 +9,6 @@ from sane.searchers.bayes import Bayes
 from sane.searchers.exploration import Exploration
 from sane.searchers.records import Trial
 from sane.searchers.search import Search
-from sane.searchers.standards import baseline_settings
 from sane.space.space import Domain, Range, Space
 
 _AGGREGATORS = {"gcn": "gcn", "sage": "sage_mean", "gat": "gat", "gin": "gin", "geniepath": "geniepath"}
@@ -22,6 +21,7 @@ def hand_designed_space(name: str, space: Space) -> Space:
     """With jumping knowledge every layer reaches the layer aggregator; without it, only the last."""
     aggregator, jumping = HAND_DESIGNED[name]
     domains: dict[str, Domain] = {"aggregator": [aggregator], "skip": [jumping], "propagation": ["none"]}
+    domains |= {"heterogeneity": ["blind"], "subgraphs": ["none"]}
     if not jumping:
         domains["layer_aggregator"] = ["concat"]
     if not isinstance(depths := space.domains["depth"], Range):
@@ -31,7 +31,7 @@ def hand_designed_space(name: str, space: Space) -> Space:
 
 def tune_by_hand(search: Search) -> Trial:
     """The usual settings first, and then TPE."""
-    tuning, usual = Exploration(search, Bayes(search.seed), "tuning"), baseline_settings("gcn")[0]
+    tuning, usual = Exploration(search, Bayes(search.seed), "tuning"), search.lab.trainer.playbook.plain
     tuning.begin(search.cut_to_fit(usual), "standard")
     tuning.run()
     return search.winner()

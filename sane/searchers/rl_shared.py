@@ -10,7 +10,7 @@ from statistics import fmean
 
 import numpy as np
 
-from sane.nn.network import takes_heads
+from sane.nn.layer import takes_heads
 from sane.searchers.bench import Job
 from sane.searchers.exploration import Exploration
 from sane.searchers.records import Outcome, Trial

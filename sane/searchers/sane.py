@@ -18,7 +18,6 @@ from sane.searchers.proposals import propose
 from sane.searchers.race import FINALISTS, entry_cost, race
 from sane.searchers.records import Trial
 from sane.searchers.search import Design, Search
-from sane.searchers.standards import SUPERNET_SETTINGS, sampled_designs, standard_designs
 from sane.searchers.supernet import Supernet
 from sane.searchers.supernet_job import SupernetJob
 from sane.space.registry import SEARCHERS
@@ -41,8 +40,7 @@ Entry = tuple[Design | None, str] | None
 @SEARCHERS.register("sane")
 def sane(search: Search) -> Trial:
     """The supernet proposes; successive halving on real trainings decides."""
-    trainer = search.lab.trainer
-    standards = (sampled_designs if trainer.sample else standard_designs)(trainer.problem.graph)
+    standards = search.lab.trainer.playbook.standards()
     early = min(_EARLY, (search.trial_limit or 2 * _EARLY) // 2)
     _race_all(search, ((search.shrunk(each), "standard") for each in standards[:early]), _EARLY_SHARE)
     paths = _supernet_paths(search)
@@ -59,7 +57,7 @@ def _race_all(search: Search, entries: Iterator[Entry], share: float = 1.0) -> N
 
 def _supernet_paths(search: Search) -> list[Decisions]:
     trainer = search.lab.trainer
-    supernet = Supernet(search.space, SUPERNET_SETTINGS | ({"depth": 2} if trainer.sample else {}), trainer.device)
+    supernet = Supernet(search.space, trainer.playbook.supernet, trainer.device)
     job = SupernetJob(search, supernet, 1 / len(supernet.candidates.aggregators))
     if job.obstacle:
         search.lab.listener.note(f"The supernet cannot run, so it proposes nothing. {job.obstacle}")

@@ -1,16 +1,12 @@
 """Fitting a search to its graph: whether it runs on samples, and which of the space is then of use."""
 
 import math
-from dataclasses import replace
 
-from sane.features.pipeline import is_transductive
 from sane.sampling.sampler import is_large
 from sane.searchers.cost import CostModel
-from sane.searchers.standards import baseline_settings
 from sane.searchers.trainer import Sample, Trainer, inputs_key
 from sane.space.architecture import Architecture
-from sane.space.choice import Choice
-from sane.space.space import Space, load_space, name_of
+from sane.space.space import Space, load_space
 
 USEFUL_EPOCHS = 120  # a candidate that cannot be given this many is too large for the allowance
 SAMPLE = Sample(train=2048, validation=2048)
@@ -26,28 +22,17 @@ def standard_space(trainer: Trainer) -> Space:
 
 
 def sized(space: Space, trainer: Trainer) -> Space:
-    return load_space("large") if trainer.sample and space == load_space("default") else space
+    """The default space is the one that suits the problem."""
+    return load_space(trainer.playbook.space) if space == load_space("default") else space
 
 
 def narrowed(space: Space, trainer: Trainer) -> Space:
-    """Without the decisions that cannot matter on this problem, or cannot be used on it."""
-    problem, space = trainer.problem, sized(space, trainer)
-    if trainer.sample:
-        sampling = [entry for entry in space.listed("sampler") if name_of(entry) != "full"] or ["neighbor"]
-        space = replace(space, domains={**space.domains, "sampler": sampling})
-    if not problem.graph.directed:
-        space = space.fixing({"directions": "incoming"})
-    if not problem.graph.features.numbers.shape[1]:
-        space = space.fixing({"scaling": "none"})
-    if problem.inductive:
-        usable = [entry for entry in space.inputs if not is_transductive(Choice(name=name_of(entry)))]
-        space = replace(space, inputs=tuple(usable))
-    return space
+    return trainer.playbook.narrowed(sized(space, trainer))
 
 
 def plain_network(trainer: Trainer) -> Architecture:
     """A two-layer GCN: the yardstick for how large a graph is."""
-    return standard_space(trainer).closest(baseline_settings("gcn")[0])[0]
+    return standard_space(trainer).closest(trainer.playbook.plain)[0]
 
 
 def stretch(trainer: Trainer, architecture: Architecture) -> float:

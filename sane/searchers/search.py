@@ -16,7 +16,6 @@ from sane.searchers.cost import VALIDATION_STRIDE
 from sane.searchers.lab import CANDIDATE_FAULTS, UNLIMITED, Lab, Limits
 from sane.searchers.records import Outcome, SlotHistory, Trial
 from sane.searchers.scale import USEFUL_EPOCHS, fits_the_whole, plain_network, stretch
-from sane.searchers.standards import baseline_settings
 from sane.searchers.trainer import inputs_key
 from sane.space.architecture import NONE, Architecture
 from sane.space.space import Decisions, Space
@@ -91,6 +90,8 @@ class Search:
     def fits(self, architecture: Architecture) -> bool:
         """Whether it can be built, held in memory and trained for long enough to be judged, within the ceilings."""
         costs, share = self.lab.costs, _TRAINING_SHARE * self.lab.allowance.total
+        if self.lab.trainer.playbook.refusal(architecture):
+            return False
         try:
             memory = costs.of(architecture).memory
             if inputs_key(architecture)[-1] != NONE and not self.lab.trainer.sample:
@@ -121,7 +122,8 @@ class Search:
     def _inference_seconds(self, architecture: Architecture) -> float:
         # These take too long to time for every candidate, or need their inputs or their own batches made first.
         is_plain = architecture.propagation == NONE and not subgraph_head(architecture.sampler)
-        if is_large(self.lab.trainer.problem.graph) or not is_plain:
+        graph = self.lab.trainer.problem.graph
+        if is_large(graph) or graph.schema or not is_plain:
             return self.lab.costs.of_inference(architecture).seconds
         key = f"{digest_of(architecture)} inference"
         return self.lab.journal.recall(key, lambda: self._stopwatch.seconds(architecture))
@@ -148,7 +150,7 @@ class Search:
         self.lab.listener.note(
             "No network of this space can be trained fully in the time. A larger --budget would help."
         )
-        return self.narrowest(baseline_settings("gcn")[0])
+        return self.narrowest(self.lab.trainer.playbook.plain)
 
     def _ever_smaller(self, wishes: Decisions) -> Iterator[Design]:
         """The closest design, then narrower ones, then shallower ones; under a ceiling, on down to the least."""
@@ -191,7 +193,9 @@ class Search:
     def add(self, design: Design, origin: str) -> Trial:
         trial = self._by_essence[essence(design[0])] = Trial(len(self.trials), origin, *design)
         self.trials.append(trial)
-        if not self.allows(trial.architecture):
+        if refusal := self.lab.trainer.playbook.refusal(trial.architecture):
+            trial.outcome = Outcome(0, error=refusal.partition("\n")[0])
+        elif not self.allows(trial.architecture):
             trial.outcome = Outcome(0, error="it is over --max-parameters or --max-inference-time")
         elif self.ceilings.inference_seconds is not None:
             trial.inference_seconds = self._inference_seconds(trial.architecture)

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sane.nn.network import Candidates, Path, Pick
+from sane.nn.layer import Pick
+from sane.nn.network import Candidates, Path
 from sane.searchers.records import SlotHistory
 from sane.space.choice import Choice
 from sane.space.space import Decisions, Range, Space, nearest

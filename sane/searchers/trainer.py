@@ -11,10 +11,12 @@ from sane.data.dataset import Labels, Problem
 from sane.features.member import Member
 from sane.features.pipeline import FittedInputs, InputPipeline
 from sane.graph.graph import Graph
+from sane.graph.layout import Layout
 from sane.nn.network import Candidates, Network
 from sane.sampling.batch import NodeInputs
 from sane.sampling.sampler import Sampler, is_large
 from sane.sampling.samplers import FULL, Recipe, recipe_of
+from sane.searchers.playbooks import playbook_for
 from sane.space.architecture import NONE, Architecture
 from sane.space.choice import Choice
 from sane.space.registry import PROPAGATIONS
@@ -45,10 +47,11 @@ class Trainer:
 
     def __init__(self, problem: Problem, task: Task, device: torch.device, sample: Sample | None = None) -> None:
         self.problem, self.task, self.device = problem, task, device
+        self.layout = Layout.of(problem.graph)
         self._train_graph = self._validation_graph = problem.graph
         if problem.inductive:
             self._validation_graph = problem.graph.without(problem.test_rows)
-            self._train_graph = self._validation_graph.without(problem.validation.rows)
+            self._train_graph = problem.graph.without(problem.held_out_rows)
         self.pipeline = InputPipeline(
             Problem(self._train_graph, problem.target, problem.train, problem.validation, problem.test_rows)
         )
@@ -59,10 +62,11 @@ class Trainer:
         self._read(sample)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Trainer, (self.problem, self.task, self.device, self.sample)
+        return type(self), (self.problem, self.task, self.device, self.sample)
 
     def _read(self, sample: Sample | None) -> None:
         self.sample, self.validation = sample, self.problem.validation
+        self.playbook = playbook_for(self.problem, sampled=sample is not None)
         self.limit = None if sample is None else sample.train
         if sample and sample.validation < (count := len(self.validation.rows)):
             chosen = np.random.default_rng(0).choice(count, sample.validation, replace=False)
@@ -71,13 +75,13 @@ class Trainer:
 
     def sampled(self, sample: Sample | None) -> "Trainer":
         """With another sample, but the same inputs and samplers, so that nothing is set up twice."""
-        twin = object.__new__(Trainer)
+        twin = object.__new__(type(self))
         twin.__dict__.update(self.__dict__)
         twin._read(sample)
         return twin
 
     def _refolded(self, fold: int) -> "Trainer":
-        return Trainer(self.problem.refolded(fold), self.task, self.device, self.sample)
+        return type(self)(self.problem.refolded(fold), self.task, self.device, self.sample)
 
     def _sampler(self, recipe: Recipe, graph: Graph, labels: Labels) -> Sampler:
         with self._lock:
@@ -90,13 +94,19 @@ class Trainer:
         recipe = recipe_of(architecture)
         return (
             self._sampler(recipe, self._train_graph, self.problem.train),
-            self._sampler(recipe.for_validation(exact=self.sample is None), self._validation_graph, self.validation),
+            self._sampler(self._validation_recipe(recipe), self._validation_graph, self.validation),
         )
+
+    def _validation_recipe(self, recipe: Recipe) -> Recipe:
+        """On a large graph, only a network that runs a layer at a time can be validated exactly."""
+        is_affordable = not is_large(self.problem.graph) or (not recipe.typed and self.layout.level == "node")
+        return recipe.for_validation(exact=self.sample is None and is_affordable)
 
     def validates_by_layers(self, architecture: Architecture) -> bool:
         """Where exact validation in one batch would need the memory that sampling saves."""
         recipe = recipe_of(architecture)
-        return is_large(self.problem.graph) and recipe != FULL == recipe.for_validation(exact=self.sample is None)
+        is_plain = self._validation_recipe(recipe) == FULL and self.layout.level == "node"
+        return is_large(self.problem.graph) and recipe != FULL and is_plain
 
     def steps(self, architecture: Architecture) -> int:
         """In an epoch."""
@@ -124,12 +134,18 @@ class Trainer:
         with self._lock:
             self._inputs.pop(inputs_key(architecture), None)
 
+    def network(self, architecture: Architecture, candidates: Candidates | None = None) -> Network:
+        widths, outputs = (
+            self.pipeline.widths(architecture.scaling, architecture.inputs),
+            len(self.problem.target.names),
+        )
+        return Network(architecture, widths.early, outputs, widths.late, candidates, self.layout)
+
     def start(self, architecture: Architecture, seed: int, candidates: Candidates | None = None) -> Training:
         """A fresh network at epoch 0; with `candidates`, a supernet."""
-        fitted, train_inputs, validation_inputs = self._inputs_of(architecture)
+        _, train_inputs, validation_inputs = self._inputs_of(architecture)
         train_sampler, validation_sampler = self.samplers(architecture)
-        sizes = train_inputs.features.width // fitted.copies, len(self.problem.target.names), train_inputs.late.shape[1]
-        network = seeded(seed, lambda: Network(architecture, *sizes, candidates)).to(self.device)
+        network = seeded(seed, lambda: self.network(architecture, candidates)).to(self.device)
         train = self._feed(train_sampler, train_inputs, self.problem.train, limit=self.limit)
         by_layers = self.validates_by_layers(architecture)
         validation = self._feed(validation_sampler, validation_inputs, self.validation, by_layers=by_layers)

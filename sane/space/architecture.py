@@ -1,14 +1,16 @@
 """One network and how to train it: the JSON that a search exports."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
     StrictBool,
+    StrictStr,
     ValidationError,
     field_serializer,
     field_validator,
@@ -24,6 +26,7 @@ from sane.storage.atomic import write_json
 FORMAT = 1
 MAX_DEPTH = 64
 NONE = Choice(name="none")
+BLIND = Choice(name="blind")
 
 Width = Annotated[int, Field(strict=True, ge=1, le=8192)]
 Heads = Annotated[int, Field(strict=True, ge=1, le=64)]
@@ -50,12 +53,41 @@ class Layer(_Strict):
     norm: Norm | None = None
     separate_self: StrictBool | None = None
     directions: Directions | None = None
+    relations: Annotated[tuple[StrictStr, ...], Field(max_length=4096)] | None = None  # those that it reads; None: all
 
 
 class Training(_Strict):
     learning_rate: Annotated[float, Field(strict=True, gt=0)] = 0.005
     weight_decay: Annotated[float, Field(strict=True, ge=0)] = 0.0005
     gradient_clip: Annotated[float, Field(strict=True, gt=0)] | None = None  # the longest gradient, by its L2 norm
+    batch_size: Annotated[int, Field(strict=True, ge=1, le=10**7)] | None = None  # graphs, edges or links in a step
+    objective: Annotated[Choice, registered_in(registry.OBJECTIVES)] | None = None  # of a ranking
+
+
+class Need(NamedTuple):
+    """What a choice asks of another key of the architecture. A registered entry lists these as `needs`."""
+
+    key: str
+    names: tuple[str, ...]  # any of them will do; a space falls back on the first
+    reason: str
+
+
+# In order of precedence: a space bends the later ones to the earlier.
+_NEEDY = {
+    "heterogeneity": registry.HETEROGENEITIES,
+    "subgraphs": registry.SUBGRAPHS,
+    "propagation": registry.PROPAGATIONS,
+}
+PAIRED_KEYS = (*_NEEDY, "sampler")
+
+
+def unmet_need(choices: Mapping[str, Choice]) -> tuple[str, Need] | None:
+    """The first of the PAIRED_KEYS whose choice cannot be used with another's."""
+    for key, entries in _NEEDY.items():
+        for need in getattr(entries[choices[key].name], "needs", ()):
+            if choices[need.key].name not in need.names:
+                return key, need
+    return None
 
 
 def mismatch(sampler: Choice, propagation: Choice) -> str | None:
@@ -90,6 +122,9 @@ class Architecture(_Strict):
     scaling: Annotated[Choice, registered_in(registry.SCALINGS)] = NONE
     inputs: tuple[Annotated[Choice, registered_in(registry.INPUTS)], ...] = Field((), max_length=16)
     propagation: Annotated[Choice, registered_in(registry.PROPAGATIONS)] = NONE
+    heterogeneity: Annotated[Choice, registered_in(registry.HETEROGENEITIES)] = BLIND
+    subgraphs: Annotated[Choice, registered_in(registry.SUBGRAPHS)] = NONE
+    readout: Annotated[Choice, registered_in(registry.READOUTS)] = Choice(name="sum")
     sampler: Annotated[Choice, registered_in(registry.SAMPLERS)] = Choice(name="full")
     training: Training = Training()
 
@@ -114,6 +149,12 @@ class Architecture(_Strict):
             raise SaneError('"layers" is empty. Add a layer; only sgc, appnp, ppnp and pprgo work without one.')
         if reason := mismatch(self.sampler, propagation):
             raise SaneError(reason)
+        if unmet := unmet_need(choices := {key: getattr(self, key) for key in PAIRED_KEYS}):
+            key, need = unmet
+            raise SaneError(
+                f"The {key} {choices[key].name} cannot be used with the {need.key} {choices[need.key].name}: "
+                f"{need.reason}. Use the {need.key} {' or '.join(need.names)}."
+            )
         return self
 
     @field_serializer("sampler")
@@ -140,6 +181,11 @@ class Architecture(_Strict):
     def replace(self, **changes: Any) -> Self:
         return self.from_dict(self.to_dict() | changes)
 
+    @property
+    def reads_types(self) -> bool:
+        """Whether its layers need to know each edge's relation."""
+        return self.heterogeneity != BLIND or any(layer["relations"] is not None for layer in self.live_layers())
+
     def live_layers(self) -> list[dict[str, Any]]:
         """All the settings of each layer that affects the output: those up to the last one that is read.
 
@@ -148,9 +194,9 @@ class Architecture(_Strict):
         last = max((index for index, layer in enumerate(self.layers) if layer.skip), default=-1)
         replaced = {} if self.propagation == NONE else {"aggregator": NONE, "directions": "incoming"}
         return [
-            {key: getattr(self, key) if value is None else value for key, value in layer} | replaced
+            {key: getattr(self, key, None) if value is None else value for key, value in layer} | replaced
             for layer in self.layers[: last + 1]
         ]
 
 
-KEYS = [*Architecture.model_fields, "aggregator", "skip", *Training.model_fields]
+KEYS = [*Architecture.model_fields, "aggregator", "skip", "relations", *Training.model_fields]

@@ -12,7 +12,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from sane.errors import SaneError, unknown_name
-from sane.space.architecture import FORMAT, KEYS, MAX_DEPTH, Architecture, Layer, Training, mismatch
+from sane.space.architecture import (
+    FORMAT,
+    KEYS,
+    MAX_DEPTH,
+    PAIRED_KEYS,
+    Architecture,
+    Layer,
+    Training,
+    mismatch,
+    unmet_need,
+)
 from sane.space.choice import Choice
 from sane.space.files import explain, read_document
 
@@ -118,8 +128,7 @@ class Space:
         if not any(layer["skip"] for layer in layers):
             layers[-1]["skip"] = decisions[f"layers.{len(layers) - 1}.skip"] = True
         settings = {key: decide(key, domain) for key, domain in self.domains.items() if key not in _PER_LAYER}
-        if mismatch(*(Choice.model_validate(settings[key]) for key in ("sampler", "propagation"))):
-            settings["sampler"] = "full"  # such a propagation makes its own batches
+        _reconcile(settings)
         for layer in layers:
             if "head_width" in layer:
                 layer["width"] = layer.pop("head_width") * layer.get("heads", settings["heads"])
@@ -151,6 +160,10 @@ class Space:
 
         return self.build(choose)
 
+    def listing(self, domains: Mapping[str, Domain]) -> "Space":
+        """This space with other values for some decisions."""
+        return replace(self, domains={**self.domains, **domains})
+
     def fixing(self, wishes: Decisions) -> "Space":
         """This space with some decisions narrowed to the one value nearest a wish."""
         fixed = {key: [nearest(self.domains[kind_of(key)], wish)] for key, wish in wishes.items()}
@@ -160,7 +173,15 @@ class Space:
 
 PLAINEST = Space("", {key: [value] for key, value in _DEFAULTS.items()})  # what a space file starts from
 _PER_LAYER = ("depth", "aggregator", "skip")
-_LAYER_KEYS = [*(key for key in Layer.model_fields if key not in _PER_LAYER), "head_width"]
+_LAYER_KEYS = [*(key for key in Layer.model_fields if key not in (*_PER_LAYER, "relations")), "head_width"]
+
+
+def _reconcile(settings: Decisions) -> None:
+    """Bend the choices that another one rules out."""
+    while unmet := unmet_need(choices := {key: Choice.model_validate(settings[key]) for key in PAIRED_KEYS}):
+        settings[unmet[1].key] = unmet[1].names[0]
+    if mismatch(choices["sampler"], choices["propagation"]):
+        settings["sampler"] = "full"  # such a propagation makes its own batches
 
 
 def _document(layers: list[dict[str, Any]], settings: Decisions) -> dict[str, Any]:
@@ -282,8 +303,7 @@ def _check_value(key: str, value: Any) -> None:
         elif key in _PER_LAYER or key.startswith("layers."):
             Layer.model_validate({"aggregator": "gcn", key.removeprefix("layers.").removeprefix("head_"): value})
         else:
-            Architecture.model_validate(
-                _document([{"aggregator": "gcn"}], {key: [value] if key == "inputs" else value})
-            )
+            settings = {key: [value] if key == "inputs" else value}
+            Architecture.model_validate(_document([{"aggregator": "gcn"}], settings))
     except ValidationError as error:
         raise SaneError(explain(error, KEYS, located=False)) from None

@@ -18,7 +18,8 @@ from sane.graph.adjacency import Adjacency
 from sane.graph.graph import Graph
 from sane.graph.lanes import LANES
 from sane.graph.primitives import linear
-from sane.nn.network import UNKNOWN_EDGE_COST, Layer, Network, Path, Pick
+from sane.nn.layer import UNKNOWN_EDGE_COST, Layer, Pick
+from sane.nn.network import Network, Path
 from sane.sampling.batch import Batch, NodeInputs
 from sane.training import shelf
 from sane.training.senders import Senders, reads_in_place, sent_by

@@ -37,7 +37,7 @@ def test_a_large_graphs_chunks_hold_a_small_graphs_outputs(name, monkeypatch):
     assert_close(outputs(members, problem.graph, rows=rows), [each[rows] for each in expected])
     assert outputs(members, problem.graph, rows=rows[:0])[0].shape == (0, 3)
     monkeypatch.setattr(member, "is_large", lambda graph: True)
-    monkeypatch.setattr(member, "_SUBGRAPH_ROWS", 50)
+    monkeypatch.setattr(member, "_DRAWN_ROWS", 50)
     monkeypatch.setattr(inference, "CHUNK_FLOATS", 2000)
     chunks = list(output_chunks(members, problem.graph))
     assert len(chunks) > 1

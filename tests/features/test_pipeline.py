@@ -43,7 +43,7 @@ def test_any_choice_is_finite_as_wide_as_promised_and_the_same_after_saving(prob
     pipeline, chosen = InputPipeline(problem), choices(scaling, inputs)
     widths, fitted = pipeline.widths(*chosen), pipeline.fit(*chosen)
     features, late = fitted.apply(problem.graph)
-    assert (features.numbers.shape[1], late.shape[1]) == widths
+    assert (features.numbers.shape[1], late.shape[1]) == (widths.numbers, widths.late)
     assert features.width > 0
     assert features.indicators is problem.graph.features.indicators
     result = columns(fitted, problem.graph)

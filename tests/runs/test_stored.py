@@ -64,7 +64,15 @@ def test_predictions_streamed_in_pieces_are_read_back_whole(tmp_path, suffix, na
     ids, first = ["007", "x", "a,b", 'q"', "t\tu", "two\nlines", "=1"], np.linspace(0.1, 0.8, 7, dtype=np.float32)
     chunks = np.split(np.stack([first, 1 - first], axis=1), [2, 3])
     task, path = Classification("auc", [0.5, 0.5]), tmp_path / f"out{suffix}"
-    assert write_rows(prediction_rows(chunks, task, Target("classification", names), pa.array(ids), "id"), path) == 7
+    assert (
+        write_rows(
+            prediction_rows(
+                chunks, task, Target("classification", names), lambda rows: {"id": pa.array(ids).take(rows)}
+            ),
+            path,
+        )
+        == 7
+    )
     if suffix == ".parquet":
         table = pd.read_parquet(path)
     else:

@@ -1,0 +1,93 @@
+"""The playbook of a node task on a graph without types, which the others change."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from sane.data.dataset import Problem
+from sane.features.boosting import Table
+from sane.features.pipeline import is_transductive
+from sane.features.trees import StatisticsTable
+from sane.sampling.batch import subgraph_head
+from sane.searchers.standards import SUPERNET_SETTINGS, baseline_settings, sampled_designs, standard_designs
+from sane.space.architecture import NONE, Architecture
+from sane.space.choice import Choice
+from sane.space.space import Decisions, Space, name_of
+
+
+class Rival(NamedTuple):
+    """A baseline network: the best of its `designs`."""
+
+    designs: list[Decisions]
+    share: float  # of the allowance
+
+
+@dataclass(frozen=True)
+class Playbook:
+    """Designs are wishes, which `Space.closest` fits to any space."""
+
+    problem: Problem
+    sampled: bool  # whether the search runs on samples
+
+    @property
+    def space(self) -> str:
+        """What `default` stands for."""
+        return "large" if self.sampled else "default"
+
+    @property
+    def plain(self) -> Decisions:
+        """The usual first try, and the yardstick for how large the problem is."""
+        return baseline_settings("gcn")[0]
+
+    @property
+    def supernet(self) -> Decisions:
+        return SUPERNET_SETTINGS | ({"depth": 2} if self.sampled else {})
+
+    def standards(self) -> list[Decisions]:
+        """Strong designs, in order of promise."""
+        return (sampled_designs if self.sampled else standard_designs)(self.problem.graph)
+
+    def rivals(self) -> dict[str, Rival]:
+        # Without features, a GCN has only the structure to go on.
+        structure = dict.fromkeys(("inputs.degree", "inputs.spectral"), not self.problem.graph.features.width)
+        gcn = [each | structure for each in baseline_settings("gcn")]
+        return {"gcn": Rival(gcn, 0.1), "mlp": Rival(baseline_settings("none"), 0.04)}
+
+    def table(self, problem: Problem) -> Table:
+        """What the boosted trees see of each row."""
+        return StatisticsTable(problem)
+
+    def narrowed(self, space: Space) -> Space:
+        """Without the decisions that cannot matter on this problem, or cannot be used on it."""
+        graph = self.problem.graph
+        if self.sampled:
+            sampling = [entry for entry in space.listed("sampler") if name_of(entry) != "full"] or ["neighbor"]
+            space = space.listing({"sampler": sampling})
+        if not graph.directed:
+            space = space.fixing({"directions": "incoming"})
+        if not graph.features.numbers.shape[1]:
+            space = space.fixing({"scaling": "none"})
+        if graph.schema is None:
+            space = space.listing({"heterogeneity": ["blind"]})
+        if graph.level != "graph":
+            space = space.listing({"readout": ["sum"]})
+        if self.problem.inductive:
+            usable = [entry for entry in space.inputs if not is_transductive(Choice(name=name_of(entry)))]
+            space = replace(space, inputs=tuple(usable))
+        return space
+
+    def completed(self, architecture: Architecture) -> Architecture:
+        """One that a person wrote, with what this problem needs and they left unsaid."""
+        if architecture.subgraphs != NONE and "sampler" not in architecture.model_fields_set:
+            return architecture.replace(sampler="shadow_hop")
+        return architecture
+
+    def refusal(self, architecture: Architecture) -> str | None:
+        """Why it cannot be trained on this problem, and the mend."""
+        if architecture.reads_types and self.problem.graph.schema is None:
+            return 'This graph has no types.\nUse "heterogeneity": "blind", and leave out the layers\' "relations".'
+        if architecture.subgraphs != NONE and not subgraph_head(architecture.sampler):
+            return (
+                "On a node task, subgraphs are taken within each target's own subgraph.\n"
+                "Use the sampler shadow_hop or shadow_ppr."
+            )
+        return None

@@ -1,0 +1,1 @@
+"""The losses that a ranking can be trained with."""
