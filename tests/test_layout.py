@@ -5,7 +5,7 @@ import sane
 
 ORDER = [
     *("errors", "graph", "storage", "space", "sampling", "data", "nn", "tasks", "training", "features"),
-    *("searchers", "report", "runs", "commands", "api", "testing", "cli"),
+    *("rivals", "searchers", "report", "runs", "commands", "api", "testing", "cli"),
 ]
 
 

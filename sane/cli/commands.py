@@ -151,6 +151,8 @@ def predict(
     run: RunFolder,
     data: GraphOptions,
     out: Annotated[Path, option("A .csv, .tsv or .parquet file to write.", metavar="FILE")],
+    top: Annotated[int | None, count("Links: the best N that each source does not have yet. Default: 20.")] = None,
+    pairs: Annotated[Path | None, option("Links: score this table's pairs instead.", metavar="FILE")] = None,
     embeddings: Annotated[bool, option("Write each node's embedding instead.", "--embeddings")] = False,
     device: Device = "auto",
     memory: Memory = None,
@@ -161,7 +163,7 @@ def predict(
     """Predict with a saved run, on its own graph or a new one."""
     from sane.cli.output import check_harmless, show_written
 
-    given = data.given()
+    given = data.given() | {key: value for key, value in (("top", top), ("pairs", pairs)) if value is not None}
     check_harmless(out, run, given.values())
     loaded = sane.load(run, device=device, plugins=plugins or ())
     rows = loaded.write(out, given.pop("dataset", None), embeddings=embeddings, memory=memory, **given)

@@ -23,7 +23,14 @@ def show_run(run: Run, as_json: bool) -> None:
     def parts() -> list[RenderableType]:
         answers = verdicts(run.result, run.architecture)
         lines = [Text.assemble((f"{each.question} {each.answer}. ", "bold"), each.reason) for each in answers]
-        return ["", drawing(run.architecture), "", scores(run.result), "", *lines]
+        return [
+            "",
+            drawing(run.architecture, pools=run.result.get("level") == "graph"),
+            "",
+            scores(run.result),
+            "",
+            *lines,
+        ]
 
     _show(run, as_json, parts, ("report.html", "architecture.json", "predictions.csv"))
 

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sane.space.architecture import NONE, Architecture, Layer
+from sane.data.wording import listed
+from sane.space.architecture import BLIND, NONE, Architecture, Layer
+from sane.space.choice import Choice
 from sane.space.registry import INPUTS, PROPAGATIONS
 
 _LAYER_SETTINGS = [key for key in Layer.model_fields if key not in ("aggregator", "skip", "relations")]
+_RARE = ("heterogeneity", "subgraphs", "propagation", "normalise_embedding")
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,8 @@ class Diagram:
     settings: list[tuple[str, str]]
 
 
-def diagram_of(architecture: Architecture) -> Diagram:
-    """Layers after the last skip cannot affect the output, and are left out."""
+def diagram_of(architecture: Architecture, *, pools: bool = False) -> Diagram:
+    """Layers after the last skip cannot affect the output, and are left out. A graph task `pools`."""
     scaling, inputs = architecture.scaling, architecture.inputs
     settings = {key: getattr(architecture, key) for key in [*_LAYER_SETTINGS, "input_dropout", "sampler"]}
     propagated, precomputes = (
@@ -37,28 +40,40 @@ def diagram_of(architecture: Architecture) -> Diagram:
         architecture.propagation.make(PROPAGATIONS).precomputes,
     )
     # These are shown only where they are used.
-    rare = {key: getattr(architecture, key) for key in ("propagation", "normalise_embedding")} | dict(
-        architecture.training
-    )
-    rare = {key: value for key, value in rare.items() if value is not None and value is not False and value != NONE}
+    rare = {
+        key: value for key in _RARE if (value := getattr(architecture, key)) != Architecture.model_fields[key].default
+    }
+    rare |= {"readout": architecture.readout} if pools else {}
+    rare |= {key: value for key, value in architecture.training if value is not None}
     return Diagram(
         features=", ".join(["features", *[f"{scaling} scaling"] * (scaling != NONE), *[propagated] * precomputes]),
         inputs=[str(choice) for choice in inputs if not choice.make(INPUTS).late],
         late_inputs=[str(choice) for choice in inputs if choice.make(INPUTS).late],
         width=architecture.width,
-        steps=[_step(layer, settings) for layer in architecture.live_layers()],
+        steps=[
+            _step(name, layer, settings)
+            for name, layer in zip(layer_names(architecture), architecture.live_layers(), strict=True)
+        ],
         layer_aggregator=str(architecture.layer_aggregator),
         settings=[_spelled(key, value) for key, value in (settings | rare).items()],
     )
 
 
-def _step(layer: dict[str, Any], settings: dict[str, Any]) -> Step:
+def layer_names(architecture: Architecture) -> list[Choice]:
+    """A heterogeneity takes the place of the aggregators."""
+    typed = architecture.heterogeneity
+    return [layer["aggregator"] if typed == BLIND else typed for layer in architecture.live_layers()]
+
+
+def _step(name: Choice, layer: dict[str, Any], settings: dict[str, Any]) -> Step:
     overrides = [
         " ".join(_spelled(key, layer[key]))
         for key in _LAYER_SETTINGS
         if layer[key] != settings[key] and key != "residual"
     ]
-    return Step(str(layer["aggregator"]), layer["skip"], layer["residual"], overrides)
+    if (relations := layer["relations"]) is not None:
+        overrides.append(f"reads {listed(relations) if relations else 'no relation'}")
+    return Step(str(name), layer["skip"], layer["residual"], overrides)
 
 
 def _spelled(key: str, value: Any) -> tuple[str, str]:

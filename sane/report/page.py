@@ -25,6 +25,7 @@ def render(page: str, result: dict[str, Any], **values: Any) -> str:
     )
     environment.filters.update(
         counted=counted,
+        metric_name=wording.metric_name,
         describe=wording.describe,
         duration=wording.format_duration,
         score=partial(wording.format_score, metric=metric),
@@ -45,12 +46,14 @@ def render_page(findings: Findings) -> str:
         findings=findings,
         metric_name=wording.metric_name(metric),
         lower_is_better=wording.is_error(metric),
+        row=wording.row_name(result),
+        relations=_relations(result),
         split=verdict.headline_split(result),
         caveat=verdict.caveat(result),
         verdicts=verdict.verdicts(result, findings.architecture),
         contenders=contenders,
         intervals=_intervals(contenders),
-        diagram=diagram_of(findings.architecture),
+        diagram=diagram_of(findings.architecture, pools=wording.row_name(result) == "graph"),
         slot_charts=plots.slot_charts(findings.slots),
         learning_charts=plots.learning_charts(findings.curves, metric),
         trial_chart=plots.trial_chart(findings.trials, metric),
@@ -77,6 +80,21 @@ def _intervals(contenders: list[verdict.Contender]) -> list[list[float] | None]:
     return [
         [round(100 * (end - low) / (high - low), 1) for end in own] if own in shown and high > low else None
         for own in ends
+    ]
+
+
+def _relations(result: dict[str, Any]) -> list[tuple[str, str, float]]:
+    """Each one's name, what the validation score loses without it, and that in percent of the largest loss."""
+    relations = result.get("relations", [])
+    largest = max((each["loss"] for each in relations), default=0)
+
+    def spelled(loss: float) -> str:
+        amount = wording.format_amount(abs(loss), result["metric"], result["validation"]["ensemble"])
+        return f"−{amount}" if loss < 0 else amount
+
+    return [
+        (each["name"], spelled(each["loss"]), round(100 * each["loss"] / largest, 1) if each["loss"] > 0 else 0)
+        for each in relations
     ]
 
 

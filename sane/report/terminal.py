@@ -17,9 +17,9 @@ _STANDING_STYLES = {"ahead": "green", "noise": "dim", "behind": "red"}
 _INDENT = " " * 4
 
 
-def drawing(architecture: Architecture) -> RenderableType:
+def drawing(architecture: Architecture, *, pools: bool = False) -> RenderableType:
     """A line a layer, from the top down, with the skips on a rail to the layer aggregator."""
-    diagram = diagram_of(architecture)
+    diagram = diagram_of(architecture, pools=pools)
     arrow = Text(f"{_INDENT}↓", "dim")
     # No-break spaces keep each setting on one line when the list wraps.
     settings = " · ".join(f"{key} {value}".replace(" ", "\N{NO-BREAK SPACE}") for key, value in diagram.settings)

@@ -14,6 +14,13 @@ _BASELINES = {
     "trees": ("Boosted trees", "boosted trees on neighbourhood statistics"),
     "gcn": ("GCN", "a standard GCN"),
     "sgc": ("SGC", "SGC"),
+    "gin": ("GIN", "a standard GIN"),
+    "blind": ("Type-blind GNN", "a tuned network that sees no types"),
+    "lightgcn": ("LightGCN", "LightGCN"),
+    "kgat": ("KGAT", "KGAT"),
+    "ease": ("EASE", "EASE, a linear item-item model"),
+    "popularity": ("Popularity", "ranking by popularity"),
+    "gcn_align": ("GCN-Align", "GCN-Align"),
     "mlp": ("MLP, no graph", "an MLP that sees no links"),
     "trivial": ("Trivial guess", "the trivial guess"),
 }
@@ -87,6 +94,12 @@ def verdicts(result: dict[str, Any], architecture: Architecture) -> list[Verdict
             found.append(_judged(question, mlp, result["metric"], "{}"))
         else:
             found.append(Verdict(question, "No", "noise", "The best network that was found reads no links."))
+    if blind := next((baseline for baseline in baselines if baseline.key == "blind"), None):
+        question = "Did the types help?"
+        if architecture.reads_types or architecture.propagation.name == "sehgnn":
+            found.append(_judged(question, blind, result["metric"], "{}"))
+        else:
+            found.append(Verdict(question, "No", "noise", "The best network that was found is blind to types."))
     if any(baseline.key != "trivial" for baseline in baselines):
         found.append(_judged("Was the search worth it?", baselines[0], result["metric"], "the best baseline, {}"))
     return found
@@ -104,7 +117,8 @@ def _names(key: str) -> tuple[str, str]:
 
 def _reads_links(architecture: Architecture) -> bool:
     aggregators = {layer["aggregator"].name for layer in architecture.live_layers()}
-    return bool(architecture.inputs) or architecture.propagation.name != "none" or aggregators != {"none"}
+    is_propagated = architecture.propagation.name != "none" or architecture.heterogeneity.name != "blind"
+    return bool(architecture.inputs) or is_propagated or aggregators != {"none"}
 
 
 def _judged(question: str, baseline: Contender, metric: str, phrase: str) -> Verdict:

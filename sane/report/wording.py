@@ -2,13 +2,23 @@
 
 import math
 from itertools import groupby
+from typing import Any
 
 from sane.data.wording import counted
+from sane.report.diagram import layer_names
 from sane.space.architecture import NONE, Architecture
 from sane.tasks.metrics import sign_of
 
 LINE_LENGTH = 70
-_METRIC_NAMES = {"auc": "AUC", "f1_micro": "micro-F1", "f1_macro": "macro-F1", "mae": "MAE", "rmse": "RMSE"}
+_METRIC_NAMES = {
+    "auc": "AUC",
+    "f1_micro": "micro-F1",
+    "f1_macro": "macro-F1",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "mrr": "MRR",
+}
+_ROW_NAMES = {"link": "source", "alignment": "pair"}
 
 
 def is_error(metric: str) -> bool:
@@ -17,7 +27,13 @@ def is_error(metric: str) -> bool:
 
 
 def metric_name(metric: str) -> str:
-    return _METRIC_NAMES.get(metric, metric.replace("_", " "))
+    return _METRIC_NAMES.get(metric, metric.replace("_", " ").replace("ndcg", "NDCG").replace("hits", "Hits"))
+
+
+def row_name(result: dict[str, Any]) -> str:
+    """What a score is an average over."""
+    level = result.get("level", "node")
+    return _ROW_NAMES.get(level, level)
 
 
 def format_amount(amount: float, metric: str, beside: float) -> str:
@@ -51,12 +67,14 @@ def format_size(size: float) -> str:
 def describe(architecture: Architecture, length: int = LINE_LENGTH) -> str:
     """One line of at most `length` characters, such as `gcn×2 → sage_max · concat · width 64`."""
     layers = architecture.live_layers()
-    names = [layer["aggregator"].name for layer in layers]
+    names = [choice.name for choice in layer_names(architecture)]
     runs = [(name, len(list(run))) for name, run in groupby(names)]
     steps = [name if count == 1 else f"{name}×{count}" for name, count in runs]
     ending = f" · {architecture.layer_aggregator.name} · width {architecture.width}"
     if architecture.propagation != NONE:
         steps = [f"{architecture.propagation.name} with {counted(len(layers), 'layer')}"]
+    if architecture.subgraphs != NONE:
+        steps[0] = f"{architecture.subgraphs.name} of {steps[0]}"
     line = " → ".join(steps) + ending
     while len(line) > length and len(steps) > 1:
         steps.pop()

@@ -7,10 +7,11 @@ from typing import Any
 from sane.data.dataset import Target
 from sane.errors import SaneError
 from sane.features.exported import inputs_source
+from sane.graph.layout import Layout
 from sane.nn.graphnas import ATTENTIONS
 from sane.nn.layer import has_self_term
 from sane.sampling.batch import subgraph_head
-from sane.space.architecture import Architecture
+from sane.space.architecture import NONE, Architecture
 from sane.space.choice import Choice
 from sane.space.registry import ACTIVATIONS, AGGREGATORS, LAYER_AGGREGATORS, NORMS, PROPAGATIONS, Registry
 from sane.tasks.node import Task
@@ -53,6 +54,14 @@ _CONSTRUCTORS: Mapping[Registry, Mapping[str, str]] = {
     },
     NORMS: {"layer": "nn.LayerNorm({width})", "batch": "nn.BatchNorm1d({width})"},
 }
+
+
+def check_exportable(layout: Layout, architecture: Architecture) -> None:
+    if layout.level != "node" or layout.type_count or architecture.subgraphs != NONE:
+        raise SaneError(
+            "Only a node task's network, without types or subgraphs, can be written as a PyG file.\n"
+            "Export with --format json, and use the model through `sane predict` or sane.load."
+        )
 
 
 def pyg_source(
