@@ -88,7 +88,7 @@ class SubgraphReadout(_Headed):
         embeddings = [
             self.normalised(
                 self.combined(own, batch.target_count, gates)
-                if batch.members is None
+                if batch.members is None or self.pool not in POOLS
                 else self._pooled(extractor, own, batch.members, gates)
             )
             for extractor, (own, batch) in enumerate(zip(states, batches, strict=True))
