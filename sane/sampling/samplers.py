@@ -8,6 +8,7 @@ import torch
 from sane.graph.graph import Graph
 from sane.sampling import cluster, full, layerwise, neighbor, saint, shadow
 from sane.sampling.batch import subgraph_head
+from sane.sampling.collection import CollectionSampler, usual_batch_size
 from sane.sampling.pairs import PairSampler
 from sane.sampling.pprgo import PprGoSampler
 from sane.sampling.sampler import Sampler, is_large
@@ -33,6 +34,8 @@ class Recipe(NamedTuple):
         """Batches of the graph's rows, whatever those are."""
         if graph.level == "edge":
             return PairSampler(graph, rows, device, nodes=self.of_nodes, batch_size=self.batch_size)
+        if graph.level == "graph":
+            return CollectionSampler(graph, rows, device, batch_size=self.batch_size or usual_batch_size(graph))
         return self.of_nodes(graph, rows, device)
 
     def of_nodes(self, graph: Graph, rows: np.ndarray, device: torch.device) -> Sampler:
