@@ -85,6 +85,8 @@ class Playbook:
         """Why it cannot be trained on this problem, and the mend."""
         if architecture.reads_types and self.problem.graph.schema is None:
             return 'This graph has no types.\nUse "heterogeneity": "blind", and leave out the layers\' "relations".'
+        if architecture.propagation.name == "sehgnn" and self.problem.graph.schema is None:
+            return "This graph has no types, so it has no meta-paths.\nUse the propagation sign."
         if architecture.subgraphs != NONE and not subgraph_head(architecture.sampler):
             return (
                 "On a node task, subgraphs are taken within each target's own subgraph.\n"
