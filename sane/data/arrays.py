@@ -9,7 +9,7 @@ from sane.data.assemble import assemble
 from sane.data.dataset import Dataset, TaskKind
 from sane.data.matrices import Matrix, features_of, no_features
 from sane.data.splits import Split, choose_split
-from sane.data.targets import Answers, infer_kind, requested_kind
+from sane.data.targets import Answers, infer_kind
 from sane.errors import SaneError
 from sane.graph.graph import Graph, canonical_links
 
@@ -30,15 +30,14 @@ class GraphArrays:
 def dataset_of(
     name: str,
     arrays: GraphArrays,
-    *,
-    split: str | int | None = None,
-    directed: bool = False,
-    inductive: bool = False,
-    task: str | None = None,
-    metric: str | None = None,
+    split: str | int | None,
+    directed: bool,
+    inductive: bool,
+    kind: TaskKind | None,
+    metric: str | None,
 ) -> Dataset:
     graph = graph_of(arrays, directed=directed)
-    answers = _answers(arrays.y, arrays.node_count, requested_kind(task, metric))
+    answers = answers_of(arrays.y, arrays.node_count, kind)
     chosen = choose_split(split, answers.rows, answers.strata(), arrays.splits, arrays.parts)
     return assemble(name, graph, answers, chosen, metric=metric, inductive=inductive)
 
@@ -48,18 +47,25 @@ def graph_of(arrays: GraphArrays, *, directed: bool = False) -> Graph:
     features = no_features(count) if arrays.x is None else features_of(arrays.x, "x")
     if len(features.numbers) != count:
         raise SaneError(f"x has {len(features.numbers):,} rows for {count:,} nodes.\nGive one row a node.")
-    if edges.ndim != 2 or len(edges) != 2 or (edges.size and edges.dtype.kind not in "iu"):
-        raise SaneError(f"edge_index holds {edges.dtype} in shape {edges.shape}.\nGive integers in shape (2, edges).")
-    if edges.size and not 0 <= edges.min() <= edges.max() < count:
-        stray = edges.min() if edges.min() < 0 else edges.max()
-        raise SaneError(f"edge_index names node {stray}.\nNumber the nodes from 0 to {count - 1}.")
+    edges = checked_edges(edges, (count, count), "edge_index")
     if weights is not None:
-        weights = _checked_weights(weights, edges.shape[1])
+        weights = checked_weights(weights, edges.shape[1])
     links = canonical_links(edges[0], edges[1], count, weights, directed=directed)
     return Graph(features, links, directed, weights is not None, arrays.parts)
 
 
-def _checked_weights(given: np.ndarray, edge_count: int) -> np.ndarray:
+def checked_edges(edges: np.ndarray, counts: tuple[int, int], name: str) -> np.ndarray:
+    """`counts` are the numbers of nodes that could be sources and destinations."""
+    if edges.ndim != 2 or len(edges) != 2 or (edges.size and edges.dtype.kind not in "iu"):
+        raise SaneError(f"{name} holds {edges.dtype} in shape {edges.shape}.\nGive integers in shape (2, edges).")
+    for ends, count in zip(edges, counts, strict=True):
+        if ends.size and not 0 <= ends.min() <= ends.max() < count:
+            stray = ends.min() if ends.min() < 0 else ends.max()
+            raise SaneError(f"{name} names node {stray}.\nNumber the nodes from 0 to {count - 1}.")
+    return edges if edges.size else edges.astype(np.int64)
+
+
+def checked_weights(given: np.ndarray, edge_count: int) -> np.ndarray:
     if given.size != edge_count:
         raise SaneError(f"edge_weight has {given.size:,} values for {edge_count:,} edges.\nGive one an edge.")
     with np.errstate(over="ignore"):
@@ -70,18 +76,18 @@ def _checked_weights(given: np.ndarray, edge_count: int) -> np.ndarray:
     return weights
 
 
-def _answers(y: np.ndarray | None, node_count: int, kind: TaskKind | None) -> Answers:
+def answers_of(y: np.ndarray | None, count: int, kind: TaskKind | None, noun: str = "node") -> Answers:
     if y is None:
-        raise SaneError("The graph has no y.\nSet y to each node's label, with -1 or NaN where it is unknown.")
-    if y.ndim not in (1, 2) or len(y) != node_count or y.dtype.kind not in "biuf":
+        raise SaneError(f"The graph has no y.\nSet y to each {noun}'s label, with -1 or NaN where it is unknown.")
+    if y.ndim not in (1, 2) or len(y) != count or y.dtype.kind not in "biuf":
         raise SaneError(
-            f"y holds {y.dtype} in shape {y.shape} for {node_count:,} nodes.\n"
-            "Give one number, or one row of 0s and 1s, for each node."
+            f"y holds {y.dtype} in shape {y.shape} for {count:,} {noun}s.\n"
+            f"Give one number, or one row of 0s and 1s, for each {noun}."
         )
     if (np.abs(y) > np.finfo(np.float32).max).any():
         raise SaneError("y holds an infinite value.\nUse NaN where a label is unknown.")
     if y.ndim == 2 and y.shape[1] != 1:
-        return _label_rows(y, kind)
+        return _label_rows(y, kind, noun)
     y = y.ravel()
     known = ~np.isnan(y)
     if kind is None and y.dtype.kind != "f":
@@ -91,15 +97,15 @@ def _answers(y: np.ndarray | None, node_count: int, kind: TaskKind | None) -> An
         kind = "regression"
     if (kind or infer_kind(y[known])) == "classification":
         known &= y >= 0
-    return Answers(np.flatnonzero(known), y[known], ("y",), kind)
+    return Answers(np.flatnonzero(known), y[known], ("y",), kind, noun=noun)
 
 
-def _label_rows(y: np.ndarray, kind: TaskKind | None) -> Answers:
+def _label_rows(y: np.ndarray, kind: TaskKind | None, noun: str) -> Answers:
     missing = np.isnan(y) | (y < 0)
     known = ~missing.all(axis=1)
     if not np.isin(y[known], (0, 1)).all():
         raise SaneError(
             f"y has {y.shape[1]} columns, so it is multi-label, but holds values other than 0 and 1.\n"
-            "Give each labelled node a full row of 0s and 1s; for regression, give one column."
+            f"Give each labelled {noun} a full row of 0s and 1s; for regression, give one column."
         )
-    return Answers(np.flatnonzero(known), y[known], tuple(range(y.shape[1])), kind)
+    return Answers(np.flatnonzero(known), y[known], tuple(range(y.shape[1])), kind, noun=noun)

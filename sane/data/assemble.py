@@ -7,7 +7,8 @@ import numpy as np
 from sane.data.dataset import Dataset, Problem
 from sane.data.splits import Split
 from sane.data.targets import Answers, labels_of, target_of
-from sane.data.wording import counted, listed
+from sane.data.typed import schema_lines
+from sane.data.wording import counted, listed, split_line
 from sane.errors import SaneError
 from sane.graph.graph import Graph
 
@@ -20,8 +21,9 @@ def labelled_part(split: Split, answers: Answers) -> Split:
     for part, rows in (("training", train), ("validation", validation)):
         if not len(rows):
             raise SaneError(
-                f"No labelled node is left for {part} (split: {split.description}; "
-                f"{counted(len(answers.rows), 'labelled node')}).\nLabel more nodes, or choose another split."
+                f"No labelled {answers.noun} is left for {part} (split: {split.description}; "
+                f"{counted(len(answers.rows), f'labelled {answers.noun}')}).\n"
+                f"Label more {answers.noun}s, or choose another split."
             )
     return Split(train, validation, test, split.description)
 
@@ -43,7 +45,9 @@ def assemble(
     # Unlabelled test nodes stay among the test rows, so that an inductive search hides them too.
     problem = Problem(graph, target, train, validation, split.test, metric, inductive, split.random)
     test = labels_of(answers, known.test, target) if len(known.test) else None
-    summary = (*_graph_lines(graph), *notes, *_target_lines(problem, answers, known), _split_line(known))
+    sizes = split_line(split.description, len(known.train), len(known.validation), len(known.test))
+    described = _graph_lines(graph) if graph.schema is None else schema_lines(graph.schema)
+    summary = (*described, *notes, *_target_lines(problem, answers, known), sizes)
     return Dataset(name, problem, test, split.description, summary=summary)
 
 
@@ -72,16 +76,10 @@ def _target_lines(problem: Problem, answers: Answers, split: Split) -> Iterator[
     else:
         yield f"Target: {answers.columns[0]!r}, {len(names):,} classes ({listed(names)})"
         sizes = np.bincount(problem.train.values, minlength=len(names))
-        for size, remark in ((0, "no training node"), (1, "one training node")):
+        for size, remark in ((0, f"no training {answers.noun}"), (1, f"one training {answers.noun}")):
             if rare := [name for name, found in zip(names, sizes, strict=True) if found == size]:
                 yield f"Classes with {remark}: {listed(rare)}"
         if unseen := sorted(set(answers.classes_of(split.test)[0]) - set(names)):
             yield f"Classes only in the test split, which count as mistakes: {listed(unseen)}"
-    if unlabelled := problem.graph.node_count - len(answers.rows):
-        yield f"Unlabelled: {counted(unlabelled, 'node')}, predicted but never trained on"
-
-
-def _split_line(split: Split) -> str:
-    test = f"{len(split.test):,} test" if len(split.test) else "no test labels"
-    sizes = f"{len(split.train):,} train, {len(split.validation):,} validation, {test}"
-    return f"Split: {split.description}; {sizes}"
+    if unlabelled := problem.graph.row_count - len(answers.rows):
+        yield f"Unlabelled: {counted(unlabelled, answers.noun)}, predicted but never trained on"

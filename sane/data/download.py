@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import pickle
 import shutil
+import tarfile
 import tempfile
 import zipfile
 import zlib
@@ -10,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from sane.errors import SaneError
 from sane.storage.atomic import replacing
@@ -19,7 +21,17 @@ Parsed = TypeVar("Parsed")
 
 TIMEOUT_SECONDS = (5, 20)  # to connect, and between two pieces of the answer
 # What numpy, zipfile and json raise on a file that is cut short or is something else.
-PARSE_ERRORS = (ValueError, LookupError, TypeError, EOFError, OSError, zipfile.BadZipFile, zlib.error)
+PARSE_ERRORS = (
+    ValueError,
+    LookupError,
+    TypeError,
+    EOFError,
+    OSError,
+    zipfile.BadZipFile,
+    zlib.error,
+    tarfile.TarError,
+    pickle.UnpicklingError,
+)
 
 
 @dataclass(frozen=True)
@@ -68,14 +80,13 @@ class RawFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.path) as scratch_folder:
             _download(url, archive_path := Path(scratch_folder) / "archive.zip")
-            with zipfile.ZipFile(archive_path) as archive:
-                for name in self._absent():
-                    with (
-                        archive.open(self.files[name].inside + name) as member,
-                        replacing(self.path / name) as scratch,
-                        scratch.open("wb") as file,
-                    ):
-                        shutil.copyfileobj(member, file)
+            for name in self._absent():
+                with (
+                    _member(archive_path, self.files[name].inside + name, url.endswith(".tgz")) as member,
+                    replacing(self.path / name) as scratch,
+                    scratch.open("wb") as file,
+                ):
+                    shutil.copyfileobj(member, file)
 
     def _absent(self) -> list[str]:
         return [name for name in self.files if not (self.path / name).exists()]
@@ -94,6 +105,19 @@ class RawFolder:
                 "or set SANE_DATA to a folder that has it."
                 + (f"\nAlso needed there: {', '.join(others)}." if others else "")
             ) from error
+
+
+@contextmanager
+def _member(path: Path, name: str, is_tar: bool) -> Iterator[IO[bytes]]:
+    if not is_tar:
+        with zipfile.ZipFile(path) as archive, archive.open(name) as member:
+            yield member
+        return
+    with tarfile.open(path) as tar:
+        files = {entry.name.removeprefix("./"): entry for entry in tar if entry.isfile()}
+        content = tar.extractfile(files[name])
+        assert content is not None
+        yield content
 
 
 def _download(url: str, path: Path) -> None:

@@ -1,22 +1,24 @@
 """One door for everything that names or holds a graph."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
 
 from sane.data.arrays import GraphArrays, dataset_of
+from sane.data.collection import Collection, collection_dataset
 from sane.data.dataset import Dataset
 from sane.data.demo import demo_arrays, demo_needs, demo_size
 from sane.data.download import PARSE_ERRORS
 from sane.data.matrices import is_used_in_place
 from sane.data.memory import Memory, Need, array_needs, refuse_past_memory
-from sane.data.named import NAMED
+from sane.data.named import NAMED, Arrays
 from sane.data.published import heterophilous_file
 from sane.data.pyg import arrays_of
 from sane.data.splits import parse_split
+from sane.data.targets import requested_task
+from sane.data.typed_arrays import TargetName, TypedArrays, as_typed, typed_link_dataset, typed_node_dataset
 from sane.errors import SaneError, unknown_name
 
 
@@ -27,48 +29,92 @@ def load_dataset(
     directed: bool = False,
     inductive: bool = False,
     task: str | None = None,
+    target: TargetName = None,
     metric: str | None = None,
     memory: Memory = None,
 ) -> Dataset:
-    """Read a set's name, `demo[:N]` (also None), a `.toml` or `.npz` path, a PyG `Data` or a `Dataset`."""
+    """Read a set's name, `demo[:N]` (also None), a `.toml` or `.npz` path, PyG's objects or a `Dataset`.
+
+    `target` names the node type to predict in a typed graph or, with `task="link"`, the relation.
+    """
     split = parse_split(split)
     if isinstance(data, Dataset):
-        if split is not None or (directed and not data.problem.graph.directed) or task is not None:
+        if (split, task, target) != (None, None, None) or (directed and not data.problem.graph.directed):
             raise SaneError(
                 "This data set's split, direction and task were fixed when it was read.\n"
                 "Pass them to the call that made it."
             )
         return _overridden(data, inductive, metric)
-    build = partial(dataset_of, split=split, directed=directed, inductive=inductive, task=task, metric=metric)
-    if not isinstance(data, str | Path | None):
-        arrays = arrays_of(data)
-        width = arrays.x[:1].size if isinstance(arrays.x, np.ndarray) and not is_used_in_place(arrays.x) else 0
-        refuse_past_memory(array_needs(arrays.node_count, arrays.edge_index.size // 2, width), memory)
-        return build("graph", arrays)
+    if is_graph_file(data):
+        from sane.data.graph_file import read_graph_file
 
+        given = {"split": split, "task": task, "target": target, "metric": metric, "memory": memory}
+        given |= {"directed": directed or None, "inductive": inductive or None}
+        return read_graph_file(str(data), **{key: value for key, value in given.items() if value is not None})
+    level, _ = requested_task(task, metric)
+    name, arrays, origin = read_arrays(data, memory, as_collection=level == "graph")
+    if (entry := NAMED.get(origin.get("data", ""))) and level != "link":
+        inductive, metric = inductive or entry.inductive, metric or entry.metric
+        if entry.paper_split and split != "public" and isinstance(arrays, GraphArrays):
+            arrays, split = replace(arrays, splits=()), "paper" if split is None else split
+    return replace(_dataset(name, arrays, split, directed, inductive, task, target, metric, memory), origin=origin)
+
+
+def is_graph_file(data: object) -> bool:
+    return isinstance(data, str | Path) and str(data).strip().casefold().endswith(".toml")
+
+
+def read_arrays(data: object, memory: Memory, *, as_collection: bool = False) -> tuple[str, Arrays, dict[str, str]]:
+    """Anything but a graph file or a Dataset: its name, its arrays and its `Dataset.origin`."""
+    if not isinstance(data, str | Path | None):
+        arrays = arrays_of(data, as_collection=as_collection)
+        if isinstance(plain := arrays.arrays if isinstance(arrays, Collection) else arrays, GraphArrays):
+            width = plain.x[:1].size if isinstance(plain.x, np.ndarray) and not is_used_in_place(plain.x) else 0
+            refuse_past_memory(array_needs(plain.node_count, plain.edge_index.size // 2, width), memory)
+        return "graphs" if isinstance(arrays, Collection) else "graph", arrays, {}
     text = "demo" if data is None else str(data)
     name = text.strip().casefold().replace("-", "_")
     if name.partition(":")[0] == "demo":
         refuse_past_memory(demo_needs(demo_size(name)), memory)
-        return replace(build(name, demo_arrays(demo_size(name))), origin={"data": name})
-    if name.endswith(".toml"):
-        from sane.data.graph_file import read_graph_file
-
-        given = {"split": split, "task": task, "metric": metric, "memory": memory}
-        given |= {"directed": directed or None, "inductive": inductive or None}
-        return read_graph_file(text, **{key: value for key, value in given.items() if value is not None})
+        return name, demo_arrays(demo_size(name)), {"data": name}
     if name.endswith(".npz"):
         path = Path(text).expanduser().absolute()
-        return replace(build(path.stem, _npz_arrays(path, memory)), origin={"data": str(path)})
+        return path.stem, _npz_arrays(path, memory), {"data": str(path)}
     if name not in NAMED:
         raise unknown_name("data set", text, ["demo", *NAMED])
-    entry = NAMED[name]
-    refuse_past_memory(array_needs(*entry.size), memory)
-    arrays = entry.read()
-    if entry.paper_split and split != "public":
-        arrays, split = replace(arrays, splits=()), "paper" if split is None else split
-    dataset = build(name, arrays, split=split, inductive=inductive or entry.inductive, metric=metric or entry.metric)
-    return replace(dataset, origin={"data": name})
+    refuse_past_memory(array_needs(*NAMED[name].size), memory)
+    return name, NAMED[name].read(), {"data": name}
+
+
+def _dataset(
+    name: str,
+    arrays: Arrays,
+    split: str | int | None,
+    directed: bool,
+    inductive: bool,
+    task: str | None,
+    target: TargetName,
+    metric: str | None,
+    memory: Memory,
+) -> Dataset:
+    level, kind = requested_task(task, metric)
+    if level not in ((None, "graph") if isinstance(arrays, Collection) else (None, "node", "link")):
+        raise SaneError(
+            f"This data does not describe a task of kind {level!r}.\nLeave out the task, or write a graph file."
+        )
+    if target is not None and not isinstance(arrays, TypedArrays):
+        raise SaneError("A target names a node type or a relation, and this data has none.\nLeave it out.")
+    if isinstance(arrays, Collection):
+        return collection_dataset(name, arrays, split, directed, kind, metric)
+    if isinstance(arrays, GraphArrays) and level != "link":
+        return dataset_of(name, arrays, split, directed, inductive, kind, metric)
+    if isinstance(arrays, GraphArrays):
+        arrays = as_typed(arrays, directed)
+    elif directed:
+        arrays = replace(arrays, directed=True)
+    if level == "link":
+        return typed_link_dataset(name, arrays, target, split, metric, memory)
+    return typed_node_dataset(name, arrays, target, split, inductive, kind, metric, memory)
 
 
 def _overridden(dataset: Dataset, inductive: bool, metric: str | None) -> Dataset:

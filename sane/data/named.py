@@ -3,10 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from sane.data import published, published_large
+from sane.data import published, published_graphs, published_large, published_typed
 from sane.data.arrays import GraphArrays
+from sane.data.collection import Collection
 from sane.data.download import RawFolder, Remote, data_home
 from sane.data.hashes import PLANETOID_SHA256
+from sane.data.typed_arrays import TypedArrays
+
+Arrays = GraphArrays | TypedArrays | Collection
 
 PLANETOID = "https://github.com/kimiyoung/planetoid/raw/master/data"
 GNN_BENCHMARK = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz"
@@ -22,6 +26,11 @@ FLICKR_IDS = {
     "role.json": "1htXCtuktuCW8TR8KiKfrFDAxUgekQoV7",
 }
 OGB = "https://snap.stanford.edu/ogb/data/nodeproppred"
+DBLP = "https://www.dropbox.com/s/yh4grpeks87ugr2/DBLP_processed.zip?dl=1"
+IMDB = "https://www.dropbox.com/s/g0btk9ctr1es39x/IMDB_processed.zip?dl=1"
+AIFB = "https://data.dgl.ai/dataset/aifb.tgz"
+TU = "https://www.chrsmrrs.com/graphkerneldatasets"
+CSL = "https://www.dropbox.com/s/rnbkp5ubgk82ocu/CSL.zip?dl=1"
 
 
 @dataclass(frozen=True)
@@ -29,14 +38,14 @@ class NamedSet:
     folder: str  # as PyG's loader spells it
     description: str
     files: Mapping[str, Remote]
-    reader: Callable[[RawFolder], GraphArrays]
+    reader: Callable[[RawFolder], Arrays]
     paper_split: bool = False  # the default split is the paper's, and every numbered one is seeded
     inductive: bool = False
     size: tuple[int, int, int] = (0, 0, 0)  # of a large set: nodes, listed edges, and float32s held for each node
     metric: str | None = None  # where its publisher names one that would not be inferred
     subfolder: str = "raw"
 
-    def read(self) -> GraphArrays:
+    def read(self) -> Arrays:
         return self.reader(RawFolder(data_home() / self.folder / self.subfolder, self.files))
 
 
@@ -87,8 +96,14 @@ def _ogb(name: str, description: str, split: str, size: tuple[int, int, int], fe
     return NamedSet(f"ogbn_{name}", f"OGB: {description}", files, published_large.read_ogb, size=size, subfolder="")
 
 
+def _tu(name: str, description: str, *labels: str) -> NamedSet:
+    names = [f"{name}_{file}.txt" for file in ("A", "graph_indicator", "graph_labels", *labels)]
+    files = dict.fromkeys(names, Remote(f"{TU}/{name}.zip", zipped=True, inside=f"{name}/"))
+    return NamedSet(name, description, files, published_graphs.read_tu)
+
+
 NAMED: Mapping[str, NamedSet] = {
-    entry.folder.lower(): entry
+    entry.folder.lower().replace("-", "_"): entry
     for entry in (
         _planetoid("Cora", "Machine learning papers and their citations, by topic"),
         _planetoid("CiteSeer", "Computer science papers and their citations, by topic"),
@@ -133,6 +148,34 @@ NAMED: Mapping[str, NamedSet] = {
         replace(
             _ogb("proteins", "proteins, by function; multi-label", "species", (132_534, 39_561_252, 2_400), "edge"),
             metric="auc",
+        ),
+        NamedSet(
+            "DBLP",
+            "Authors, by field, with their papers, terms and conferences; typed",
+            dict.fromkeys((*published_typed.MAGNN_FILES, "features_2.npy"), Remote(DBLP, zipped=True)),
+            published_typed.read_dblp,
+        ),
+        NamedSet(
+            "IMDB",
+            "Films, by genre, with their directors and actors; typed",
+            dict.fromkeys((*published_typed.MAGNN_FILES, "features_2.npz"), Remote(IMDB, zipped=True)),
+            published_typed.read_imdb,
+        ),
+        NamedSet(
+            "aifb",
+            "An institute's knowledge graph: people, by research group; many relations",
+            dict.fromkeys(published_typed.AIFB_FILES, Remote(AIFB, zipped=True)),
+            published_typed.read_aifb,
+        ),
+        _tu("MUTAG", "188 molecules, by whether they cause mutations", "node_labels", "edge_labels"),
+        _tu("PROTEINS", "1,113 proteins, by whether they are enzymes", "node_labels"),
+        _tu("NCI1", "4,110 molecules, by their activity against lung cancer", "node_labels"),
+        _tu("IMDB-BINARY", "1,000 graphs of an actor's co-stars, by genre"),
+        NamedSet(
+            "CSL",
+            "150 rings with skips, by skip length, which plain message passing cannot tell apart",
+            dict.fromkeys(published_graphs.CSL_FILES, Remote(CSL, zipped=True)),
+            published_graphs.read_csl,
         ),
     )
 }

@@ -1,44 +1,143 @@
 """PyTorch Geometric objects as input."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from sane.data.arrays import GraphArrays
+from sane.data.arrays import GraphArrays, checked_edges
+from sane.data.collection import Collection
 from sane.data.matrices import Matrix
 from sane.data.splits import Split, mask_splits
+from sane.data.typed_arrays import EdgeArrays, NodeArrays, TypedArrays
 from sane.errors import SaneError
 
 
-def arrays_of(data: object) -> GraphArrays:
-    """The arrays of a `Data`, or of a data set that holds one."""
+def arrays_of(data: Any, *, as_collection: bool = False) -> GraphArrays | TypedArrays | Collection:
+    """The arrays of a `Data`, of a `HeteroData`, or of a data set or list of them."""
     import torch_geometric.data as pyg
 
-    if isinstance(data, pyg.Dataset | pyg.Batch | list | tuple):
-        if len(data) != 1:
-            raise SaneError(
-                f"A data set of {len(data):,} graphs is not supported.\nGive one graph with a label a node."
-            )
-        data = data[0]
-    if isinstance(data, pyg.HeteroData):
-        raise SaneError("HeteroData is not supported.\nGive a graph with one node type: data.to_homogeneous().")
+    if isinstance(data, pyg.Batch):
+        data = data.to_data_list()
+    graphs = data if isinstance(data, pyg.Dataset | list | tuple) else [data]
+    if len(graphs) != 1 or as_collection:
+        return _collection(graphs)
+    if isinstance(data := graphs[0], pyg.HeteroData):
+        return _typed(data)
+    arrays = _plain(data)
+    return _relational(data, arrays) if "edge_type" in data and "train_y" in data else arrays
+
+
+def _plain(data: Any, labelled_nodes: bool = True) -> GraphArrays:
+    import torch_geometric.data as pyg
+
     if not isinstance(data, pyg.Data):
         raise SaneError(
             f"Cannot read a graph from {type(data).__name__}.\n"
-            "Give a data set's name, a graph file, a PyG Data, or the result of sane.from_tables."
+            "Give a data set's name, a graph file, a PyG Data or HeteroData, a list or data set of Data, "
+            "or the result of sane.from_tables."
         )
-    if data.edge_index is None and ("adj_t" in data or "adj" in data):
-        raise SaneError("The graph has a sparse adjacency and no edge_index.\nLeave out ToSparseTensor.")
-    edges = np.empty((2, 0), dtype=np.int64) if data.edge_index is None else _array(data.edge_index)
-    x = None if data.x is None else _matrix(data.x)
-    y = None if data.y is None else _array(data.y)
-    weights = None if data.edge_weight is None else _array(data.edge_weight)
-    if "num_nodes" not in data and x is None and y is not None and y.size > 1:
+    edges, x, y = _edges(data), _optional(data, "x"), _optional(data, "y")
+    if labelled_nodes and "num_nodes" not in data and x is None and y is not None and y.size > 1:
         node_count = len(y)  # PyG would guess from the edges, and lose isolated nodes
     else:
         node_count = int(data.num_nodes or 0)
-    return GraphArrays(node_count, x, edges, y, _splits(data, node_count), weights)
+    splits = _splits(data, node_count) if labelled_nodes else []
+    return GraphArrays(node_count, x, edges.edge_index, y, splits, edges.edge_weight)
+
+
+def _edges(store: Any) -> EdgeArrays:
+    edges = _optional(store, "edge_index")
+    if edges is None and ("adj_t" in store or "adj" in store):
+        raise SaneError("The graph has a sparse adjacency and no edge_index.\nLeave out ToSparseTensor.")
+    return EdgeArrays(np.empty((2, 0), dtype=np.int64) if edges is None else edges, _optional(store, "edge_weight"))
+
+
+def _typed(data: Any) -> TypedArrays:
+    edges = {key: _edges(store) for key, store in data.edge_items()}
+    stores, nodes = dict(data.node_items()), {}
+    for name in dict.fromkeys([*stores, *(end for key in edges for end in key[::2])]):
+        store = stores.get(name, {})
+        x, y = _optional(store, "x"), _optional(store, "y")
+        sizes = [store["num_nodes"]] if "num_nodes" in store else []
+        sizes += [each.shape[0] for each in (x, y, _optional(store, "node_id")) if each is not None and each.ndim]
+        ends = [each.edge_index[side:][:1] for key, each in edges.items() for side in (0, 1) if key[2 * side] == name]
+        count = int(sizes[0] if sizes else max((each.max(initial=-1) + 1 for each in ends), default=0))
+        nodes[name] = NodeArrays(count, x, y, _splits(store, count))
+    if "train_y" in data and len(nodes) == 1:
+        nodes = {name: _indexed(data, each.count, each.x) for name, each in nodes.items()}
+    return TypedArrays(nodes, edges)
+
+
+def _relational(data: Any, arrays: GraphArrays) -> TypedArrays:
+    """The form of PyG's Entities: one node type, and a number for each edge's relation."""
+    kinds = _array(data.edge_type)
+    edges = {
+        ("entity", f"relation_{kind}", "entity"): EdgeArrays(arrays.edge_index[:, kinds == kind])
+        for kind in np.unique(kinds)
+    }
+    return TypedArrays({"entity": _indexed(data, arrays.node_count, arrays.x)}, edges)
+
+
+def _indexed(data: Any, count: int, x: Matrix | None) -> NodeArrays:
+    """Labels given as `train_idx` and `train_y`, and likewise for the test."""
+    y, masks = np.full(count, -1), np.zeros((3, 1, count), dtype=bool)
+    for part, mask in zip(("train", "val", "test"), masks, strict=True):
+        if f"{part}_y" in data:
+            rows = _array(getattr(data, f"{part}_idx"))
+            y[rows], mask[0, rows] = _array(getattr(data, f"{part}_y")), True
+    return NodeArrays(count, x, y, mask_splits(masks[0], masks[1], masks[2], "given indices"))
+
+
+def _collection(graphs: Sequence[Any]) -> Collection:
+    import torch_geometric.data as pyg
+
+    if not len(graphs):
+        raise SaneError("The data set holds no graph.\nGive at least one.")
+    each, attributes = [], []
+    for number, data in enumerate(graphs):
+        if isinstance(data, pyg.HeteroData):
+            raise SaneError("A collection cannot hold HeteroData.\nGive each graph as data.to_homogeneous().")
+        each.append(arrays := _plain(data, labelled_nodes=False))
+        attributes.append(_optional(data, "edge_attr"))
+        if not arrays.node_count:
+            raise SaneError(f"Graph {number} has no nodes.\nLeave it out, or set its num_nodes.")
+        checked_edges(arrays.edge_index, (arrays.node_count,) * 2, f"edge_index of graph {number}")
+    sizes, edge_counts = [arrays.node_count for arrays in each], [arrays.edge_index.shape[1] for arrays in each]
+    edges = np.hstack([arrays.edge_index for arrays in each]).astype(np.int64)
+    edges += np.repeat(np.cumsum(sizes) - sizes, edge_counts)
+    x = _stacked([arrays.x for arrays in each], sizes, "x", "node")
+    y = _stacked(list(map(_graph_label, each)), [1] * len(each), "y", "graph")
+    weights = _stacked([arrays.edge_weight for arrays in each], edge_counts, "edge_weight", "edge")
+    whole = GraphArrays(sum(sizes), x, edges, y, (), weights, np.repeat(np.arange(len(each)), sizes))
+    return Collection(whole, _stacked(attributes, edge_counts, "edge_attr", "edge"))
+
+
+def _graph_label(arrays: GraphArrays) -> np.ndarray | None:
+    """As one row, unless it is not a graph's label: a vector with other values than 0 and 1 is the nodes'."""
+    y = arrays.y
+    return y.reshape(1, -1) if y is not None and y.ndim < 2 and (y.size == 1 or not (y > 1).any()) else y
+
+
+def _stacked(parts: Sequence[Any], counts: Sequence[int], name: str, noun: str) -> Any:
+    """The graphs' rows, one below another. A graph that needs no rows need not have the field."""
+    needed = [(number, part) for number, part in enumerate(parts) if counts[number]]
+    if all(part is None for _, part in needed):
+        return None
+    shaped = []
+    for number, part in needed:
+        shaped.append(part if part is None or part.ndim > 1 else part.reshape(-1, 1))
+        if part is None or shaped[-1].shape != (counts[number], shaped[0].shape[1]):
+            found = f"no {name}" if part is None else f"{name} in shape {part.shape}"
+            raise SaneError(
+                f"Graph {number} has {found}.\nGive every graph {name}: one row a {noun}, all of one width."
+            )
+    return sparse.vstack(shaped) if any(map(sparse.issparse, shaped)) else np.vstack(shaped)
+
+
+def _optional(store: Any, name: str) -> Any:
+    return _matrix(store[name]) if name in store else None
 
 
 def _array(values: Any) -> np.ndarray:
@@ -64,7 +163,7 @@ def _splits(data: Any, node_count: int) -> list[Split]:
         return []
     masks = []
     for name in names:
-        if name not in data and name != "test_mask":
+        if name not in data and name == "train_mask":
             raise SaneError(f"The graph has masks but no {name}.\nAdd it, or remove the others.")
         mask = _array(data[name]) if name in data else np.zeros(node_count, dtype=bool)
         if mask.ndim not in (1, 2) or len(mask) != node_count or not np.isin(mask, (0, 1)).all():

@@ -1,4 +1,4 @@
-"""Dividing the labelled nodes into training, validation and test rows."""
+"""Dividing the labelled rows into training, validation and test rows."""
 
 import warnings
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import numpy as np
 from sane.errors import SaneError, unknown_name
 
 BOUNDS = (0.6, 0.8)  # the shares of the labelled nodes at which validation and test begin
+TEST_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,15 +24,22 @@ class Split:
 
 
 def parse_split(split: str | int | None) -> str | int | None:
-    """`paper`, `public`, a number or None, from what a user typed."""
+    """`paper`, `public`, `fold:K`, a number or None, from what a user typed."""
     if split is None:
         return None
     text = str(split).strip().casefold()
-    if text in ("paper", "public"):
+    if text in ("paper", "public", *(f"fold:{fold}" for fold in range(TEST_FOLDS))):
         return text
     if text.isdecimal() and len(text) < 20:
         return int(text)
-    raise unknown_name("split", split, ["paper", "public", "0", "1", "2", "…"])
+    raise unknown_name("split", split, ["paper", "public", "0", "1", "2", "…", "fold:0", "…", "fold:9"])
+
+
+def seed_of(split: str | int | None) -> int:
+    """For a task that has only seeded splits."""
+    if isinstance(seed := parse_split(split) or 0, str):
+        raise SaneError(f"Pairs of nodes have no split {seed!r}.\nUse --split N for a seeded one.")
+    return seed
 
 
 def choose_split(
@@ -45,12 +53,17 @@ def choose_split(
     choice = parse_split(split) or 0
     if choice == "paper":
         return paper_split(rows, strata)
+    if isinstance(choice, str) and choice != "public":
+        return fold_split(rows, strata, int(choice.removeprefix("fold:")))
     if isinstance(choice, str):
         if not published:
             raise SaneError("This graph has no public split.\nUse --split N for a seeded 60/20/20 one.")
-        return published[0]
+        choice = 0
+    if len(published) == 1 and not len(published[0].validation):
+        return _carved(published[0], rows, strata, 0.2, choice)
     if choice < len(published):
-        return published[choice]
+        given = published[choice]
+        return given if len(given.validation) else _carved(given, rows, strata, 0.2, choice)
     if len(published) > 1:
         raise SaneError(f"There is no split {choice}.\nChoose from 0 to {len(published) - 1}.")
     if parts is not None:
@@ -88,42 +101,68 @@ def paper_split(rows: np.ndarray, strata: np.ndarray | None) -> Split:
     from sklearn.model_selection import StratifiedKFold
 
     if strata is None or np.bincount(strata).max() < 10:
-        raise SaneError("The paper's split needs one class a node, and a class of at least 10 nodes.\nUse --split N.")
+        raise SaneError("The paper's split needs one class a label, and a class of at least 10.\nUse --split N.")
     folds = np.empty(len(rows))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # classes with under ten nodes
         for fold, (_, members) in enumerate(StratifiedKFold(10, shuffle=True, random_state=12345).split(rows, strata)):
             folds[members] = fold
-    return replace(_cut(rows, folds / 10, "the paper's stratified 60/20/20"), random=True)
+    return replace(split_at(rows, folds / 10, "the paper's stratified 60/20/20"), random=True)
 
 
 def random_split(rows: np.ndarray, strata: np.ndarray | None, seed: int) -> Split:
     """60/20/20 within every class. A class's first node trains, however small the class is."""
     kind = "random" if strata is None else "stratified"
-    classes = np.zeros(len(rows), dtype=np.int64) if strata is None else strata
-    generator = np.random.default_rng(seed)
-    shuffled = generator.permutation(len(rows))
-    order = shuffled[np.argsort(classes[shuffled], kind="stable")]
-    sizes = np.bincount(classes)
-    rank = np.empty(len(rows))
-    rank[order] = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    ranks, sizes = ranks_within(_classes(rows, strata), np.random.default_rng(seed))
     # Classes of up to three nodes fill training, validation and test in turn.
-    position = np.where(sizes[classes] <= 3, 0.4 + 0.25 * rank, (rank + 0.5) / sizes[classes])
-    return replace(_cut(rows, position, f"{kind} 60/20/20, seed {seed}"), random=True)
+    position = np.where(sizes <= 3, 0.4 + 0.25 * ranks, (ranks + 0.5) / sizes)
+    return replace(split_at(rows, position, f"{kind} 60/20/20, seed {seed}"), random=True)
 
 
-def ordered_split(rows: np.ndarray, keys: np.ndarray, description: str) -> Split:
-    """About 60/20/20 in the order of `keys`; rows with equal keys stay together."""
+def fold_split(rows: np.ndarray, strata: np.ndarray | None, fold: int) -> Split:
+    """One of ten stratified folds tests, and a tenth of the rest validates."""
+    classes = _classes(rows, strata)
+    order = np.lexsort((ranks_within(classes, np.random.default_rng(0))[0], classes))
+    test = np.sort(rows[order[fold::TEST_FOLDS]])
+    rest = Split(np.setdiff1d(rows, test), rows[:0], test, f"test fold {fold} of {TEST_FOLDS}")
+    return replace(_carved(rest, rows, strata, 0.1, fold), description=rest.description)
+
+
+def _carved(split: Split, rows: np.ndarray, strata: np.ndarray | None, share: float, seed: int) -> Split:
+    """With that share of each class's training rows as validation."""
+    trains = np.isin(rows, split.train)
+    ranks, sizes = ranks_within(_classes(rows, strata)[trains], np.random.default_rng(seed))
+    held, known = (ranks + 0.5) / sizes >= 1 - share, rows[trains]
+    description = f"{split.description}, with {share:.0%} of training as validation (seed {seed})"
+    return Split(known[~held], known[held], split.test, description, random=True)
+
+
+def _classes(rows: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
+    return np.zeros(len(rows), dtype=np.int64) if strata is None else strata
+
+
+def ranks_within(groups: np.ndarray, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, its place in a random order of its group, and that group's size."""
+    shuffled = generator.permutation(len(groups))
+    order = shuffled[np.argsort(groups[shuffled], kind="stable")]
+    sizes = np.bincount(groups)
+    ranks = np.empty(len(groups))
+    ranks[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return ranks, sizes[groups]
+
+
+def ordered_split(rows: np.ndarray, keys: np.ndarray, description: str, bounds: Sequence[float] = BOUNDS) -> Split:
+    """About at the `bounds`, in the order of `keys`; rows with equal keys stay together."""
     _, key_of_row, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     if len(sizes) < 3:
         raise SaneError(
-            f"A split {description} needs 3 different values among the labelled nodes, "
+            f"A split {description} needs 3 different values among the labelled rows, "
             f"and there are {len(sizes)}.\nSplit by another column."
         )
     middles = (np.cumsum(sizes) - sizes / 2) / len(rows)
-    validation_start, test_start = np.searchsorted(middles, BOUNDS)
+    validation_start, test_start = np.searchsorted(middles, bounds)
     validation_start = np.clip(validation_start, 1, len(sizes) - 2)
     test_start = np.clip(test_start, validation_start + 1, len(sizes) - 1)
-    return _cut(rows, key_of_row, description, (validation_start, test_start))
+    return split_at(rows, key_of_row, description, (validation_start, test_start))
 
 
 def group_split(rows: np.ndarray, groups: np.ndarray, seed: int, name: str) -> Split:
@@ -133,6 +172,6 @@ def group_split(rows: np.ndarray, groups: np.ndarray, seed: int, name: str) -> S
     return ordered_split(rows, keys, f"by {name} (whole groups, seed {seed})")
 
 
-def _cut(rows: np.ndarray, position: np.ndarray, description: str, bounds: Sequence[float] = BOUNDS) -> Split:
+def split_at(rows: np.ndarray, position: np.ndarray, description: str, bounds: Sequence[float] = BOUNDS) -> Split:
     part = np.searchsorted(bounds, position, side="right")
     return Split(rows[part == 0], rows[part == 1], rows[part == 2], description)

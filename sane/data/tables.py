@@ -21,7 +21,7 @@ from sane.data.table import Table
 from sane.data.table_graph import TableGraph, read_graph
 from sane.data.table_splits import split_by_column, split_rule
 from sane.data.table_targets import read_answers
-from sane.data.targets import Answers, requested_kind
+from sane.data.targets import Answers, requested_task
 from sane.errors import SaneError, unknown_name
 from sane.graph.graph import Graph
 
@@ -53,7 +53,7 @@ def from_tables(
     memory: Memory = None,
 ) -> Dataset:
     """Read a graph from tables, each a path or a DataFrame. docs/tables.md explains every option."""
-    targets, kind, split = _names(target), requested_kind(task, metric), parse_split(split)
+    targets, kind, split = _names(target), requested_task(task, metric)[1], parse_split(split)
     rule = split_rule(_name(split_column), split_by, split)
     if not targets:
         raise SaneError("No target is named.\nGive --target with the column to predict.")

@@ -1,31 +1,35 @@
 """From the answers as given to what a network predicts."""
 
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from sane.data.dataset import Labels, Target, TaskKind
 from sane.errors import SaneError, unknown_name
+from sane.graph.graph import RANKINGS, Level
 
 MAX_CLASSES = 10_000
 FEW_VALUES = 20  # this many different whole numbers, repeated, are classes whatever they are
 REGRESSION_METRICS = ("mae", "rmse")
+KINDS: tuple[TaskKind, ...] = ("classification", "multi-label", "regression")
+LEVELS: tuple[Level, ...] = ("node", "link", "edge", "alignment", "graph")
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """The labelled nodes. `values` is [rows] of numbers or booleans, or [rows, labels]."""
+    """The labelled rows. `values` is [rows] of numbers or booleans, or [rows, labels]."""
 
     rows: np.ndarray  # int64, ascending
     values: np.ndarray
     columns: tuple[Any, ...]  # the target's name, or each label's
     kind: TaskKind | None = None  # None: inferred
     classes: np.ndarray | None = None  # where `values` are codes, the name of each
+    noun: str = "node"  # what a row is
 
     def __post_init__(self) -> None:
         if not len(self.rows):
-            raise SaneError("No node has a label.\nCheck the target: its empty rows count as unlabelled.")
+            raise SaneError(f"No {self.noun} has a label.\nCheck the target: its empty rows count as unlabelled.")
 
     def kind_of(self, values: np.ndarray) -> TaskKind:
         return self.kind or infer_kind(values)
@@ -45,14 +49,14 @@ class Answers:
         return (distinct if self.classes is None else self.classes[distinct]).tolist(), inverse
 
 
-def requested_kind(task: str | None, metric: str | None) -> TaskKind | None:
-    """The kind of task that the user named, or implied with a metric."""
-    if task is None:
-        return "regression" if str(metric).casefold() in REGRESSION_METRICS else None
-    for kind in get_args(TaskKind):
-        if kind == task.casefold().replace("_", "-"):
-            return kind
-    raise unknown_name("task", task, get_args(TaskKind))
+def requested_task(task: str | None, metric: str | None) -> tuple[Level | None, TaskKind | None]:
+    """What the user named, as in `link`, `regression` or `edge:regression`, or implied with a metric."""
+    words = [] if task is None else task.casefold().replace("_", "-").split(":")
+    level = next((level for level in LEVELS if level in words), None)
+    kind = next((kind for kind in KINDS if kind in words and level not in RANKINGS), None)
+    if len(words) > bool(level) + bool(kind):
+        raise unknown_name("task", task, [*KINDS, *LEVELS, "edge:classification", "edge:regression"])
+    return level, kind or ("regression" if str(metric).casefold() in REGRESSION_METRICS else None)
 
 
 def infer_kind(values: np.ndarray) -> TaskKind:
@@ -78,14 +82,14 @@ def target_of(answers: Answers, seen: np.ndarray) -> Target:
     kind = answers.kind_of(values)
     if (kind == "multi-label") != (values.ndim == 2):
         shape = "several labels" if values.ndim == 2 else "one label"
-        raise SaneError(f"The task is {kind}, but each node has {shape}.\nChange the task or the target.")
+        raise SaneError(f"The task is {kind}, but each {answers.noun} has {shape}.\nChange the task or the target.")
     if kind != "classification":
         return Target(kind, answers.columns)
     classes, _ = answers.classes_of(seen)
     if len(classes) < 2:
         raise SaneError(
-            f"Every training and validation node has the class {classes[0]!r}.\n"
-            "Label nodes of a second class, or choose another target."
+            f"Every training and validation {answers.noun} has the class {classes[0]!r}.\n"
+            f"Label {answers.noun}s of a second class, or choose another target."
         )
     if len(classes) > MAX_CLASSES:
         raise SaneError(

@@ -18,3 +18,8 @@ def quoted(value: object) -> str:
 
 def listed(values: Sequence[object], limit: int = 8) -> str:
     return ", ".join([quoted(value) for value in values[:limit]] + ["…"] * (len(values) > limit))
+
+
+def split_line(description: str, train: int, validation: int, test: int) -> str:
+    tested = f"{test:,} test" if test else "no test labels"
+    return f"Split: {description}; {train:,} train, {validation:,} validation, {tested}"

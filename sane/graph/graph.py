@@ -40,6 +40,7 @@ class Pairs:
 
     ends: np.ndarray  # int64 [pairs, 2]: the source node and the destination node
     features: Features  # a row a pair
+    hidden: np.ndarray | None = None  # those that `Graph.without` has cut
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,7 @@ class Graph:
         if self.level == "graph":
             return self  # no link leads from one graph to another
         if self.pairs is not None:
-            return self._without_pairs(self.pairs.ends, hidden)
+            return replace(self._without_pairs(self.pairs.ends, hidden), pairs=replace(self.pairs, hidden=hidden))
         visible = np.ones(self.node_count, dtype=np.float32)
         visible[hidden] = 0
         if (schema := self.schema) is not None:

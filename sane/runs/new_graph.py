@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from sane.data.arrays import graph_of
+from sane.data.arrays import GraphArrays, graph_of
 from sane.data.dataset import Dataset
 from sane.data.graph_file import table_options
 from sane.data.ids import positions
@@ -61,7 +61,9 @@ def read_new_graph(
     if isinstance(data, Dataset):
         graph, ids = data.problem.graph, data.ids
     else:
-        graph, ids = graph_of(arrays_of(data), directed=trained_on["directed"]), None
+        if not isinstance(arrays := arrays_of(data), GraphArrays):
+            raise SaneError("The model was trained on one graph without types.\nGive one PyG Data.")
+        graph, ids = graph_of(arrays, directed=trained_on["directed"]), None
     return _laid_out(graph, trained_on), ids
 
 

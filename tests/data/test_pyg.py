@@ -3,7 +3,7 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 from torch_geometric.data import Data, HeteroData
-from torch_geometric.datasets import FakeDataset, KarateClub
+from torch_geometric.datasets import KarateClub
 
 from sane.data.load import load_dataset
 from sane.errors import SaneError
@@ -75,11 +75,11 @@ def test_test_labels_reach_nothing_but_the_test_labels():
         (graph(y=torch.tensor([1])), "for each node"),
         (graph(y=NODES * 0), "second class"),
         (graph(y=torch.full((30, 2), 0.5)), "other than 0 and 1"),
-        (graph(**MASKS | {"val_mask": NODES < 0}), "left for validation"),
+        (graph(**MASKS | {"train_mask": NODES < 0}), "left for training"),
         (graph(**MASKS | {"val_mask": NODES < 3}), "in two of"),
         (graph(**MASKS | {"val_mask": NODES[:4]}), "val_mask holds"),
-        (HeteroData(), "not supported"),
-        (FakeDataset(2, avg_num_nodes=10), "2 graphs is not supported"),
+        (HeteroData(), "No node type has y"),
+        ([graph(), graph()], "y in shape"),
         (3.5, "from float"),
         ("demo:999999999999", "N from 50 to"),
     ],

@@ -1,0 +1,47 @@
+"""Features of edges. Networks read them as they are, so their numbers are scaled here."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from sane.data.matrices import incidence
+from sane.graph.graph import Features
+
+Taming = list[list[float]]  # for each column: its median and spread, then the mean and deviation after asinh
+
+
+def fit_taming(numbers: np.ndarray, train: np.ndarray) -> Taming:
+    taming = []
+    for column in numbers.T:
+        values = column[train].astype(np.float64) if len(train) else np.zeros(1)
+        median = float(np.median(values))
+        distances = np.abs(values - median)
+        spread = float(np.median(distances[distances > 0])) if distances.any() else 1.0
+        squeezed = np.arcsinh((values - median) / spread)
+        taming.append([median, spread, float(squeezed.mean()), float(squeezed.std()) or 1.0])
+    return taming
+
+
+def tamed(features: Features, taming: Taming) -> Features:
+    """asinh is linear near the median and logarithmic in the tails."""
+    numbers = np.empty_like(features.numbers)
+    for column, (median, spread, mean, deviation) in enumerate(taming):
+        squeezed = np.arcsinh((features.numbers[:, column].astype(np.float64) - median) / spread)
+        numbers[:, column] = (squeezed - mean) / deviation
+    return replace(features, numbers=numbers)
+
+
+def along_links(features: Features, ends: np.ndarray, links: sparse.csr_array) -> np.ndarray:
+    """A row for each entry of `links`: the mean of the edges listed that way, or else of those listed the other."""
+    receivers = np.repeat(np.arange(links.shape[0], dtype=np.int64), np.diff(links.indptr))
+    entries = np.append(receivers << 32 | links.indices, np.iinfo(np.int64).max)
+    listed = []
+    for sources, destinations in (ends, ends[::-1]):
+        keys = destinations.astype(np.int64) << 32 | sources.astype(np.int64)
+        places = np.searchsorted(entries, keys)
+        found = np.flatnonzero(entries[places] == keys)
+        listed.append(incidence(places[found], found, (links.nnz, len(keys))))
+    unlisted = sparse.diags_array((np.diff(listed[0].indptr) == 0).astype(np.float32))
+    chosen = listed[0] + unlisted @ listed[1]
+    return (chosen @ features.dense()) / chosen.sum(axis=1)[:, None]
