@@ -6,11 +6,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from sane.graph import dense_kernels
+from sane.graph import dense_kernels, norm_kernels
 from sane.graph.lanes import LANES
-from sane.graph.launching import Primitive, launch
+from sane.graph.launching import Primitive, launch, once_differentiable
 
 _NO_VALUES = np.empty(0, dtype=np.float32)
 
@@ -42,6 +41,25 @@ class RectifyAndDrop(Primitive):
             out.view(-1),
         )
         return out, gradient if context.needs_input_grad[1] else None, None, None, None
+
+
+class Normalise(Primitive):
+    @staticmethod
+    def forward(
+        context: Any, x: Tensor, weight: Tensor, bias: Tensor, running: tuple[Any, ...], slope: float
+    ) -> Tensor:
+        context.save_for_backward(x)
+        context.fitted, context.slope, out = np.empty((4, x.shape[1]), np.float32), slope, x.new_empty(x.shape)
+        launch(norm_kernels.normalise, x.numel(), x, weight, bias, *running, slope, context.fitted, out)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (x,) = context.saved_tensors
+        of_x, of_affine = x.new_empty(x.shape), np.empty((2, x.shape[1]), np.float32)
+        launch(norm_kernels.normalise_gradient, x.numel(), x, context.fitted, context.slope, gradient, of_x, of_affine)
+        return of_x, *map(torch.from_numpy, of_affine), None, None
 
 
 class Linear(Primitive):
@@ -106,22 +124,22 @@ def _of_weight(gradient: Tensor, x: Tensor) -> tuple[Tensor, Tensor | None]:
     passed, read = gradient.numpy(), x.contiguous().numpy()[: gradient.shape[0]]
     if passed.shape[1] % LANES == 0:
         product, sums = _transposed_product(read, passed)
-        return product.T, sums
+        return torch.from_numpy(np.ascontiguousarray(product.T)), torch.from_numpy(sums)
     if read.shape[1] % LANES == 0:
-        return _transposed_product(passed, read)[0], None
+        return torch.from_numpy(_transposed_product(passed, read)[0]), None
     return gradient.T @ x[: len(passed)], None
 
 
 def _shares(rows: int) -> int:
     """The parts of a sum over rows. They depend on the shape alone, so the thread count cannot change the sum."""
-    return 16 if rows > 100_000 else 4 if rows > 8192 else 2
+    return 16 if rows > 100_000 else 4 if rows > 8192 else 2 if rows > 2048 else 1
 
 
-def _transposed_product(a: np.ndarray, b: np.ndarray) -> tuple[Tensor, Tensor]:
-    parts = torch.zeros(_shares(len(a)), a.shape[1], b.shape[1], dtype=torch.float32)
+def _transposed_product(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    parts = np.zeros((_shares(len(a)), a.shape[1], b.shape[1]), np.float32)
     sums = np.zeros((len(parts), b.shape[1]), np.float32)
-    dense_kernels.transposed_product(torch.get_num_threads(), a.size * b.shape[1] // 8, a, b, parts.numpy(), sums)
-    return parts.sum(0), torch.from_numpy(sums.sum(0))
+    dense_kernels.transposed_product(torch.get_num_threads(), a.size * b.shape[1] // 8, a, b, parts, sums)
+    return (parts[0], sums[0]) if len(parts) == 1 else (parts.sum(0), sums.sum(0))
 
 
 class HeadDots(Primitive):

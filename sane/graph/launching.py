@@ -1,11 +1,12 @@
 """What the tuned primitives share: handing tensors to kernels, and entering autograd."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd import Function
+from torch.autograd import Function, function
 
 from sane.graph.compiling import Kernel
 
@@ -21,6 +22,12 @@ def launch(kernel: Kernel, work: int, *arguments: Any) -> None:
     kernel(torch.get_num_threads(), work, *arrays)
 
 
+def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """torch's guard against second derivatives, entered only where one might be asked for."""
+    guarded = function.once_differentiable(backward)
+    return lambda *arguments: (guarded if torch.is_grad_enabled() else backward)(*arguments)
+
+
 class _Forgetful:
     """Stands in for autograd's context when nothing will be differentiated."""
 
@@ -32,5 +39,7 @@ class _Forgetful:
 class Primitive(Function):
     @classmethod
     def run(cls, *arguments: Any) -> Any:
-        """`apply`, without its bookkeeping where gradients are off."""
-        return cls.apply(*arguments) if torch.is_grad_enabled() else cls.forward(_Forgetful(), *arguments)
+        """`apply`, without its preparations for torch.func, and without any bookkeeping where gradients are off."""
+        if torch.is_grad_enabled():
+            return super(Function, cls).apply(*arguments)  # type: ignore[misc]
+        return cls.forward(_Forgetful(), *arguments)

@@ -59,6 +59,10 @@ def _received(adjacency: Adjacency, x: Tensor) -> Tensor:
     return x.index_select(0, adjacency.receivers)
 
 
+def rectified_sum(adjacency: Adjacency, x: Tensor, of_edges: Tensor) -> Tensor:
+    return sum_messages(adjacency, (_sent(adjacency, x) + of_edges).relu() * adjacency.weights[:, None].to(x.dtype))
+
+
 def largest(adjacency: Adjacency, x: Tensor) -> Tensor:
     return _max_messages(adjacency, _sent(adjacency, x))
 

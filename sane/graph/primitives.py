@@ -7,7 +7,7 @@ Float32 on a CPU runs `tuned`; every other device and precision runs `portable`.
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from sane.graph import dense_tuned, portable, tuned
 from sane.graph.adjacency import Adjacency
@@ -24,6 +24,8 @@ __all__ = [
     "linear",
     "linear_sum",
     "lstm_cell",
+    "normalise",
+    "rectified_sum",
     "rectify_and_drop",
     "sum_messages",
     "tanh",
@@ -65,6 +67,15 @@ def weighted_sum(adjacency: Adjacency, x: Tensor) -> Tensor:
     if _is_tuned(x):
         return _cut(tuned.WeightedSum.run(adjacency, _padded(x)), x)
     return portable.weighted_sum(adjacency, x)
+
+
+def rectified_sum(adjacency: Adjacency, x: Tensor, of_edges: Tensor) -> Tensor:
+    """Σ_u weight_vu·ReLU(x_u + of_edges_vu), where `of_edges` has a row for each edge."""
+    _expect("x", x, adjacency.sender_count)
+    _expect("of_edges", of_edges, adjacency.edge_count, x.shape[1])
+    if _is_tuned(x):
+        return _cut(tuned.RectifiedSum.run(adjacency, _padded(x), _padded(of_edges)), x)
+    return portable.rectified_sum(adjacency, x, of_edges)
 
 
 def largest(adjacency: Adjacency, x: Tensor) -> Tensor:
@@ -120,6 +131,15 @@ def rectify_and_drop(
         _expect("residual", residual, *x.shape)
     body = dense_tuned.RectifyAndDrop.run if _is_tuned(x) else portable.rectify_and_drop
     return body(x, residual, float(slope), float(rate), seed)
+
+
+def normalise(x: Tensor, norm: nn.BatchNorm1d, momentum: float, slope: float = 1.0) -> Tensor:
+    """LeakyReLU(norm(x)) by the statistics of x's two or more rows, towards which the norm's running ones move."""
+    weight, bias, running = norm.weight, norm.bias, (norm.running_mean, norm.running_var)
+    _expect("x", x, x.shape[0], weight.shape[0])
+    if _is_tuned(x) and weight.dtype is x.dtype and x.shape[1] % LANES == 0:
+        return dense_tuned.Normalise.run(x, weight, bias, (*running, momentum, norm.eps), slope)
+    return rectify_and_drop(F.batch_norm(x, *running, weight, bias, True, momentum, norm.eps), slope=slope)
 
 
 def linear(x: Tensor, weight: Tensor, start: Tensor | None = None) -> Tensor:

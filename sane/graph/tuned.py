@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from sane.graph import kernels
+from sane.graph import edge_kernels, kernels
 from sane.graph.adjacency import Adjacency
-from sane.graph.launching import Primitive, launch
+from sane.graph.launching import Primitive, launch, once_differentiable
 
 _SAME_ORDER = np.empty(0, dtype=np.int32)
 
@@ -70,6 +69,24 @@ class WeightedSum(Primitive):
         weights, work = adjacency.transposed_weights.view(-1, 1), adjacency.edge_count * gradient.shape[1]
         launch(kernels.weighted_sum, work, offsets, receivers, _SAME_ORDER, weights, gradient, out)
         return None, out
+
+
+class RectifiedSum(Primitive):
+    @staticmethod
+    def forward(context: Any, adjacency: Adjacency, x: Tensor, of_edges: Tensor) -> Tensor:
+        context.links = adjacency.offsets, adjacency.senders, adjacency.weights
+        context.save_for_backward(x, of_edges)
+        out = x.new_empty(adjacency.receiver_count, x.shape[1])
+        launch(edge_kernels.rectified_sum, of_edges.numel(), *context.links, x, of_edges, out)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor]:
+        x, of_edges = context.saved_tensors
+        outs = x.new_zeros(x.shape), x.new_empty(of_edges.shape)
+        launch(edge_kernels.rectified_sum_gradient, of_edges.numel(), *context.links, x, of_edges, gradient, *outs)
+        return None, *outs
 
 
 class Largest(Primitive):

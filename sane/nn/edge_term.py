@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from sane.graph.primitives import linear, sum_messages
+from sane.graph.primitives import linear, rectified_sum
 from sane.nn.linear import Linear
 from sane.sampling.batch import Hop
 
@@ -17,6 +17,4 @@ class EdgeTerm(nn.Module):
 
     def forward(self, x: Tensor, hop: Hop, aggregated: Tensor) -> Tensor:
         assert hop.features is not None
-        adjacency = hop.incoming
-        messages = (self.embedding(hop.features) + x.index_select(0, adjacency.senders)).relu_()
-        return linear(sum_messages(adjacency, messages * adjacency.weights[:, None]), self.linear.weight, aggregated)
+        return linear(rectified_sum(hop.incoming, x, self.embedding(hop.features)), self.linear.weight, aggregated)

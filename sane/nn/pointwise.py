@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sane.graph.primitives import rectify_and_drop
+from sane.graph.primitives import normalise, rectify_and_drop
 from sane.space.registry import ACTIVATIONS, NORMS
 
 
@@ -18,10 +18,17 @@ class Activation:
     function: Callable[[Tensor], Tensor] | None = None
     slope: float = 1.0
 
-    def __call__(self, x: Tensor, rate: float = 0.0, seed: int = 0, residual: Tensor | None = None) -> Tensor:
-        """dropout(activation(x)) + residual."""
+    def __call__(
+        self, x: Tensor, rate: float = 0.0, seed: int = 0, residual: Tensor | None = None, norm: nn.Module | None = None
+    ) -> Tensor:
+        """dropout(activation(norm(x))) + residual."""
+        slope = self.slope
+        if isinstance(norm, BatchNorm):
+            x, slope = norm(x, slope), 1.0
+        elif norm is not None:
+            x = norm(x)
         x = x if self.function is None else self.function(x)
-        return rectify_and_drop(x, slope=self.slope, rate=rate, seed=seed, residual=residual)
+        return rectify_and_drop(x, slope=slope, rate=rate, seed=seed, residual=residual)
 
 
 def _register(name: str, activation: Activation) -> None:
@@ -54,10 +61,11 @@ class BatchNorm(nn.BatchNorm1d):
     def __init__(self, width: int) -> None:
         super().__init__(width)
 
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training or len(x) == 1:
-            return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
+    def forward(self, x: Tensor, slope: float = 1.0) -> Tensor:
+        """Negative outputs are multiplied by `slope`, in the same pass."""
+        if not self.training or x.shape[0] < 2:
+            normed = F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
+            return rectify_and_drop(normed, slope=slope)
         # A full-batch network is validated after a few steps, long before torch's slow average would catch up.
         assert self.num_batches_tracked is not None
-        momentum = max(1 / int(self.num_batches_tracked.add_(1)), 0.3)
-        return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, True, momentum)
+        return normalise(x, self, max(1 / int(self.num_batches_tracked.add_(1)), 0.3), slope)

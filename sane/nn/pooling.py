@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 
 from sane.graph.adjacency import Adjacency
@@ -30,3 +31,16 @@ def _register(name: str) -> None:
 
 for _name in POOLS:
     _register(_name)
+
+
+@READOUTS.register("combined")
+class Combined(nn.Module):
+    """sum ‖ mean ‖ max: how much of a pattern a graph has, how densely, and whether it has any."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.out_channels = 3 * channels
+
+    def forward(self, members: Adjacency, x: Tensor) -> Tensor:
+        total = weighted_sum(members, x)
+        return torch.cat([total, total / members.own(members.degrees)[:, None], largest(members, x)], dim=1)

@@ -1,5 +1,7 @@
 """Minibatches of whole graphs from a collection, stacked into one graph whose parts share no link."""
 
+import random
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +10,11 @@ from numpy import ndarray as Array
 from sane.graph.adjacency import Adjacency
 from sane.graph.compiling import compiled
 from sane.graph.graph import Graph
-from sane.sampling.drawing import Draw, TargetSampler
+from sane.sampling.batch import Batch, NodeInputs
+from sane.sampling.drawing import Batches, Draw, TargetSampler
 from sane.sampling.kernels import Block
 
-_STEPS = 16  # the default batch gives an epoch about this many,
+_STEPS = 64  # the default batch gives an epoch about this many,
 _FEWEST, _MOST = 32, 128  # within these counts of graphs,
 _NODES = 8192  # unless it would then have more nodes than this, on average
 
@@ -57,6 +60,13 @@ def _stacked(links: Block, starts: Array, bounds: Array) -> tuple[Block, Array]:
     return Block(offsets, senders, weights), edges
 
 
+class _InTurn(Batches):
+    """Stacking a batch takes less time than handing it from one thread to another."""
+
+    def __iter__(self) -> Iterator[Batch]:
+        return map(self._make, self._numbers)
+
+
 @dataclass(eq=False, kw_only=True)
 class CollectionSampler(TargetSampler):
     """`rows` are graphs. A batch holds their nodes graph by graph, all its hops are one, and `members` pools them."""
@@ -65,6 +75,12 @@ class CollectionSampler(TargetSampler):
         super().__post_init__()
         starts = graph_starts(self.graph)
         self._starts, self._stops = starts[self.rows], starts[self.rows + 1]
+
+    def batches(
+        self, inputs: NodeInputs, depth: int, rng: random.Random | None = None, limit: int | None = None
+    ) -> Batches:
+        batches = super().batches(inputs, depth, rng, limit)
+        return _InTurn(batches.__getitem__, range(len(batches)))
 
     def draw(self, chosen: Array, depth: int, seed: int) -> Draw:
         starts = self._starts[chosen]

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 
 def clipped(gradients: Sequence[Tensor | None], longest: float) -> list[Tensor | None]:
@@ -19,13 +18,10 @@ class Adam:
     ) -> None:
         self.parameters = list(parameters)
         self.learning_rate, self.weight_decay, self.momentum = learning_rate, weight_decay, momentum
+        self._steps = torch.zeros(len(self.parameters), device=self.parameters[0].device)
         self._moments = [
-            (
-                torch.zeros_like(parameter),
-                torch.zeros_like(parameter),
-                torch.zeros((), device=parameter.device),
-            )
-            for parameter in self.parameters
+            (torch.zeros_like(parameter), torch.zeros_like(parameter), steps)
+            for parameter, steps in zip(self.parameters, self._steps, strict=True)
         ]
 
     @property
@@ -33,7 +29,7 @@ class Adam:
         return [tensor for moments in self._moments for tensor in moments]
 
     @torch.no_grad()
-    def apply(self, gradients: Iterable[Tensor | None]) -> None:
+    def apply(self, gradients: Sequence[Tensor | None]) -> None:
         """One step. A parameter without a gradient, off a supernet's path, stays as it is."""
         live = [
             (parameter, gradient.contiguous(), *moments)
@@ -41,14 +37,14 @@ class Adam:
             if gradient is not None
         ]
         parameters, dense_gradients, means, squares, steps = map(list, zip(*live, strict=True))
-        adam(
+        self._steps += self._steps.new_tensor([gradient is not None for gradient in gradients])
+        torch._fused_adam_(
             parameters,
             dense_gradients,
             means,
             squares,
             [],
             steps,
-            fused=True,
             amsgrad=False,
             beta1=self.momentum,
             beta2=0.999,

@@ -1,5 +1,6 @@
 """Float32 on a CPU runs the tuned kernels. Float64 runs the portable bodies, which are their reference."""
 
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numba
@@ -66,6 +67,31 @@ def assert_tuned_equals_portable(compute, shapes, layout="contiguous", scale=1):
 def test_tuned_pooling_equals_portable(primitive, block, width, layout):
     shapes = [(block.receivers + block.others, width)]
     assert_tuned_equals_portable(lambda dtype, x: primitive(block.adjacency(dtype), x), shapes, layout)
+
+
+@settings(quickly, max_examples=20)
+@given(blocks, widths, layouts)
+def test_the_tuned_rectified_sum_equals_portable(block, width, layout):
+    shapes = [(block.receivers + block.others, width), (block.adjacency(torch.float32).edge_count, width)]
+    assert_tuned_equals_portable(
+        lambda dtype, *ins: primitives.rectified_sum(block.adjacency(dtype), *ins), shapes, layout
+    )
+
+
+@settings(quickly, max_examples=30)
+@given(strategies.sampled_from([5, 128, 300]), widths, strategies.sampled_from([0.0, 0.01, 1.0]), layouts)
+def test_the_tuned_batch_norm_equals_torchs_with_its_running_statistics(rows, width, slope, layout):
+    running = []
+
+    def compute(dtype, x, weight, bias):
+        means, variances = torch.zeros(width, dtype=dtype), torch.ones(width, dtype=dtype)
+        running.append((means, variances))
+        weight = weight.contiguous()  # torch's own backward pass misreads a strided one
+        norm = SimpleNamespace(weight=weight, bias=bias, running_mean=means, running_var=variances, eps=1e-5)
+        return primitives.normalise(x + 3, norm, 0.3, slope)
+
+    assert_tuned_equals_portable(compute, [(rows, width), (width,), (width,)], layout)
+    assert_all_close([each.double() for each in running[0]], running[1])
 
 
 @pytest.mark.parametrize("heads", [1, 2, 3, 4, 6, 8, 16])
