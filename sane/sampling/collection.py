@@ -16,7 +16,7 @@ from sane.sampling.kernels import Block
 
 _STEPS = 64  # the default batch gives an epoch about this many,
 _FEWEST, _MOST = 32, 128  # within these counts of graphs,
-_NODES = 8192  # unless it would then have more nodes than this, on average
+_NODES = 1 << 15  # unless it would then have more nodes than this, on average
 
 
 def graph_starts(graph: Graph) -> Array:
