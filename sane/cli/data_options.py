@@ -43,22 +43,26 @@ class GraphOptions:
 class DataOptions(GraphOptions):
     """Where a graph is, what to predict, and how to split it."""
 
-    target: Annotated[list[str] | None, _column("What to predict. Several mean multi-label.")] = None
-    split: Annotated[str | None, _data("paper, public, or the number of a split.", metavar="SPLIT")] = None
+    target: Annotated[
+        list[str] | None, _column("What to predict; several mean multi-label. With --dataset: a node type or relation.")
+    ] = None
+    split: Annotated[str | None, _data("paper, public, a number, or fold:K of ten.", metavar="SPLIT")] = None
     split_column: Annotated[str | None, _column("Holds train, val and test.")] = None
     split_by: Annotated[str | None, _data("time:COLUMN or group:COLUMN.", metavar="RULE")] = None
     inductive: Annotated[bool, _data("Hide held-out nodes while training.", "--inductive")] = False
     directed: Annotated[bool, _data("Keep the directions of links apart.", "--directed")] = False
-    task: Annotated[str | None, _data("classification, multi-label or regression.", metavar="KIND")] = None
+    task: Annotated[str | None, _data("classification, multi-label, regression, link or edge.", metavar="KIND")] = None
     metric: Annotated[
         str | None,
-        _data("accuracy, balanced_accuracy, auc, f1_micro, f1_macro, mae or rmse.", metavar="NAME"),
+        _data("accuracy, balanced_accuracy, auc, f1_micro, f1_macro, mae, rmse, recall@20, mrr, …", metavar="NAME"),
     ] = None
 
     def arguments(self, memory: str | None) -> dict[str, Any]:
         """`data` and its options, for `search` and `train`."""
         given = self.given()
-        general = ("dataset", "split", "inductive", "directed", "task", "metric")
+        general = ["dataset", "split", "inductive", "directed", "task", "metric"]
+        if "dataset" in given and len(given.get("target", ())) == 1:  # a node type or a relation
+            general, given["target"] = [*general, "target"], given["target"][0]
         if not (particular := [key for key in given if key not in general]):
             return {"data": given.pop("dataset", None), **given}
         if "dataset" in given:
