@@ -4,43 +4,22 @@ from collections.abc import Sequence
 from itertools import chain
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sane.graph.adjacency import Adjacency
 from sane.graph.layout import Layout
 from sane.graph.primitives import linear_sum, weighted_sum
+from sane.nn.graph_readout import GraphReadout
+from sane.nn.head import Headed
 from sane.nn.layer_aggregators import Concat, Mean, Sum
 from sane.nn.linear import Linear
 from sane.nn.pooling import POOLS
 from sane.sampling.batch import Batch, SubgraphHead, subgraph_head
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
-from sane.space.registry import LAYER_AGGREGATORS, READOUTS
 
 
-class _Headed(nn.Module):
-    """A layer aggregator and the linear head that follows it."""
-
-    def __init__(self, choice: Choice, width: int, layers: int, out_channels: int, normalises: bool) -> None:
-        super().__init__()
-        self.combine = choice.make(LAYER_AGGREGATORS, width, layers)
-        self.head = Linear(self.combine.out_channels, out_channels)
-        self.layers, self.normalises = layers, normalises
-
-    def combined(self, states: list[Tensor], rows: int, gates: Tensor | None) -> Tensor:
-        """Of each state, only the first `rows` rows are read."""
-        return self.combine([state if len(state) == rows else state[:rows] for state in states], gates)
-
-    def normalised(self, embedding: Tensor) -> Tensor:
-        return F.normalize(embedding) if self.normalises else embedding
-
-    def logits(self, embedding: Tensor) -> Tensor:
-        # The entries of a unit vector are so small that the head would take long to grow confident.
-        return self.head(embedding * embedding.shape[1] ** 0.5 if self.normalises else embedding)
-
-
-class Readout(_Headed):
+class Readout(Headed):
     """Reads each node's own states."""
 
     def head_blocks(self) -> Sequence[Tensor] | None:
@@ -63,7 +42,7 @@ class Readout(_Headed):
         return linear_sum(rows, self.head.bias, *chain.from_iterable(zip(states, blocks, strict=True)))
 
 
-class SubgraphReadout(_Headed):
+class SubgraphReadout(Headed):
     """shaDow's: for each extractor z_i, the target's row or MLP(target ‖ pool of its subgraph), and over
     several extractors Σ softmax_i(q·ReLU(W·z_i + b))·z_i.
     """
@@ -102,25 +81,7 @@ class SubgraphReadout(_Headed):
         return self.logits(self.embed(states, batches, gates))
 
 
-class GraphReadout(_Headed):
-    """Pools each graph's nodes."""
-
-    def __init__(
-        self, choice: Choice, width: int, layers: int, out_channels: int, normalises: bool, pool: Choice
-    ) -> None:
-        super().__init__(choice, width, layers, out_channels, normalises)
-        self.pool = pool.make(READOUTS, self.combine.out_channels)
-        self.head = Linear(self.pool.out_channels, out_channels)
-
-    def embed(self, states: list[Tensor], batch: Batch, gates: Tensor | None) -> Tensor:
-        assert batch.members is not None
-        return self.normalised(self.pool(batch.members, self.combined(states, batch.members.sender_count, gates)))
-
-    def forward(self, states: list[Tensor], batch: Batch, gates: Tensor | None) -> Tensor:
-        return self.logits(self.embed(states, batch, gates))
-
-
-class PairReadout(_Headed):
+class PairReadout(Headed):
     """For an edge from u to v with features e: ReLU(A·z_u + B·z_v + C·e) ‖ P·z_u ⊙ Q·z_v.
 
     The product lets it match the two ends, as a factorised matrix of ratings does.
@@ -153,7 +114,7 @@ def readout_for(
     """`choice` is the layer aggregator."""
     sizes = architecture.width, layers, out_channels, architecture.normalise_embedding
     if layout.level == "graph":
-        return GraphReadout(choice, *sizes, architecture.readout)
+        return GraphReadout(choice, architecture, layers, out_channels)
     if layout.level == "edge":
         return PairReadout(choice, *sizes, layout.pair_channels)
     if subgraphs := subgraph_head(architecture.sampler):

@@ -66,7 +66,9 @@ SUBGRAPHS = Registry("subgraph model", "sane.nn.subgraphs")
 READOUTS = Registry("readout", "sane.nn.pooling")
 OBJECTIVES = Registry("objective", "sane.tasks.objectives")
 SCALINGS = Registry("scaling", "sane.features.scaling")
-INPUTS = Registry("input", "sane.features.inputs", "sane.features.typed_inputs", "sane.features.edges")
+INPUTS = Registry(
+    "input", "sane.features.inputs", "sane.features.structure", "sane.features.typed_inputs", "sane.features.edges"
+)
 _SEARCHERS = ("sane", "darts", "random_search", "bayes", "rl", "rl_shared", "evolution")
 SEARCHERS = Registry("searcher", *(f"sane.searchers.{module}" for module in _SEARCHERS))
 
