@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from sane.graph.layout import Layout
 from sane.graph.primitives import linear, rectify_and_drop, weighted_sum
 from sane.sampling.batch import FARTHEST, Batch, subgraph_head
 from sane.space.architecture import Architecture
@@ -19,6 +20,8 @@ class Projection(nn.Module):
     SIGN's copies of the features each have `width` columns of their own, and an activation. Within shaDow's
     subgraphs, an embedding of the distance to the target is added. Without layers it gives the logits.
     """
+
+    further_products, passes = 0, 1  # for a row, beyond the linear map; and how often its result is gone over
 
     def __init__(self, architecture: Architecture, in_channels: int, out_channels: int) -> None:
         super().__init__()
@@ -55,3 +58,7 @@ class Projection(nn.Module):
             assert batch.distances is not None
             out = out + self.distances.index_select(0, batch.distances)
         return self._drop(out, self.dropout, seeds)
+
+
+def projection_for(architecture: Architecture, in_channels: int, out_channels: int, layout: Layout) -> Projection:
+    return Projection(architecture, in_channels, out_channels)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sane.graph.adjacency import Adjacency
 from sane.graph.graph import Features
+from sane.graph.typed_block import TypedBlock
 from sane.space.choice import Choice
 from sane.space.registry import SAMPLERS
 
@@ -30,10 +31,12 @@ class Hop(NamedTuple):
     incoming: Adjacency
     outgoing: Adjacency
     features: Tensor | None = None  # a row for each incoming edge, where the graph has edge features
+    typed: TypedBlock | None = None  # `incoming` with its relations, for a network that reads them
 
     def first(self, receivers: int, senders: int) -> "Hop":
         corner = self.incoming.first(receivers, senders)
-        return Hop(corner, corner if self.outgoing is self.incoming else self.outgoing.first(receivers, senders))
+        outgoing = corner if self.outgoing is self.incoming else self.outgoing.first(receivers, senders)
+        return Hop(corner, outgoing, typed=self.typed and self.typed.first(corner))
 
 
 @dataclass(frozen=True, eq=False)

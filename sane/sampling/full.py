@@ -15,6 +15,8 @@ from sane.graph.adjacency import Adjacency
 from sane.graph.graph import Graph
 from sane.sampling.batch import Batch, Hop, NodeInputs, stays_sparse
 from sane.sampling.sampler import Sampler, SetUp, Shape, hop_sizes, is_large
+from sane.sampling.topology import typed_links_of
+from sane.sampling.typed_links import UNLIMITED, TypedLinks
 from sane.space.architecture import MAX_DEPTH
 from sane.space.registry import SAMPLERS
 
@@ -54,17 +56,28 @@ class _Indicators:
 class Reach:
     """The nodes that can influence `rows[positions]`, nearest first, so that each layer needs only a prefix."""
 
-    def __init__(self, graph: Graph, rows: np.ndarray, positions: np.ndarray, device: torch.device) -> None:
-        rings = _rings(graph.links + graph.links.T if graph.directed else graph.links, rows[positions])
-        degrees = np.diff(graph.links.indptr)
+    def __init__(
+        self,
+        graph: Graph,
+        rows: np.ndarray,
+        positions: np.ndarray,
+        device: torch.device,
+        typed: TypedLinks | None = None,
+    ) -> None:
+        links = graph.links if typed is None else typed.links
+        rings = _rings(links + links.T if graph.directed else links, rows[positions])
+        degrees = np.diff(links.indptr)
         orders = [_dealt_by_degree(degrees[ring]) for ring in rings]
         self._nodes = np.concatenate([ring[order] for ring, order in zip(rings, orders, strict=True)])
         self._device = device
         self._positions = self._tensor(positions[orders[0]])
         total, (targets, *sizes) = len(self._nodes), np.cumsum([len(ring) for ring in rings]).tolist()
         self._sizes = [targets, *(total if size >= _NEARLY_ALL * total else size for size in sizes)]
-        incoming = self._reordered(graph.links)
-        self._whole = Hop(incoming, self._reordered(graph.links.T.tocsr()) if graph.directed else incoming)
+        if typed is None:
+            incoming = self._reordered(links)
+            self._whole = Hop(incoming, self._reordered(links.T.tocsr()) if graph.directed else incoming)
+        else:
+            self._whole = self._typed_hop(typed)
         self._own_matrix = graph.features.indicators
         self._own_indicators = self._ordered(self._own_matrix)
         self._hops: dict[tuple[int, int], Hop] = {}
@@ -77,6 +90,11 @@ class Reach:
     def _reordered(self, links: sparse.csr_array) -> Adjacency:
         degrees = links.sum(axis=1)[self._nodes]
         return Adjacency.from_matrix(links[self._nodes][:, self._nodes], self._device, degrees)
+
+    def _typed_hop(self, typed: TypedLinks) -> Hop:
+        runs, places = typed.neighbours(self._nodes, UNLIMITED, 0), np.zeros(typed.schema.node_count, np.int32)
+        places[self._nodes] = np.arange(len(self._nodes))  # any other sender is too far away to matter
+        return typed.hop(runs._replace(senders=places[runs.senders]), self._nodes, len(self._nodes), self._device)
 
     def size(self, steps: int) -> int:
         """How many nodes are kept for a network that looks `steps` away."""
@@ -97,16 +115,16 @@ class Reach:
         return Shape(self.size(depth), self.size(0), hop_sizes(self.hops(depth)), entries)
 
     def batch(self, inputs: NodeInputs, depth: int) -> Batch:
+        size = self.size(depth)
         with self._lock:
-            if inputs not in self._inputs:
-                features, nodes = inputs.features, self._nodes
+            if inputs not in self._inputs or len(self._inputs[inputs][0]) < size:
+                features, nodes = inputs.features, self._nodes if depth else self._nodes[:size]
                 is_own = features.indicators is self._own_matrix
                 indicators = self._own_indicators if is_own else self._ordered(features.indicators)
                 numbers = features.numbers[nodes] if indicators else features.take(nodes).dense()
                 late = inputs.late[nodes[: self.size(0)]]
                 self._inputs[inputs] = self._tensor(numbers), indicators, self._tensor(late)
             ordered, indicators, ordered_late = self._inputs[inputs]
-        size = self.size(depth)
         return Batch(
             ordered[:size],
             indicators.first(size) if indicators else None,
@@ -133,7 +151,8 @@ class FullSampler(Sampler):
             if self._reaches is None:
                 parts = self._parts
                 groups = (np.flatnonzero(parts == part) for part in np.unique(parts))
-                self._reaches = [Reach(self.graph, self.rows, positions, self.device) for positions in groups]
+                typed = typed_links_of(self.graph, self.typed) if self.typed else None
+                self._reaches = [Reach(self.graph, self.rows, positions, self.device, typed) for positions in groups]
             return self._reaches
 
     def step_count(self, limit: int | None = None) -> int:

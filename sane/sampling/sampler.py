@@ -12,6 +12,7 @@ import torch
 from pydantic import Field
 
 from sane.graph.graph import Graph
+from sane.graph.meta_paths import RoundTrips
 from sane.sampling.batch import Batch, Hop, NodeInputs, stays_sparse
 
 Count = Annotated[int, Field(ge=1, le=10**7)]
@@ -56,7 +57,7 @@ class Sampler(ABC):
     rows: np.ndarray
     device: torch.device
     both_ways: bool = True  # whether the network reads the outgoing links of a directed graph
-    typed: bool = False  # whether it reads the types of nodes and edges
+    typed: bool | RoundTrips = False  # whether it reads the types of nodes and edges, or meta-paths
 
     def __post_init__(self) -> None:
         self._lock = Lock()

@@ -10,8 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from sane.graph.graph import Graph, either_way
+from sane.graph.meta_paths import RoundTrips
 from sane.sampling import kernels
 from sane.sampling.kernels import UNWEIGHTED, Block
+from sane.sampling.typed_links import TypedLinks, meta_path_schema
 
 
 class Direction(NamedTuple):
@@ -96,6 +98,17 @@ _TOPOLOGIES: WeakKeyDictionary[Graph, Topology] = WeakKeyDictionary()
 
 def topology_of(graph: Graph) -> Topology:
     return _TOPOLOGIES.setdefault(graph, Topology(graph))
+
+
+_TYPED: WeakKeyDictionary[Graph, dict[bool | RoundTrips, TypedLinks]] = WeakKeyDictionary()
+
+
+def typed_links_of(graph: Graph, view: bool | RoundTrips) -> TypedLinks:
+    """Of the graph's own relations, or of its meta-paths."""
+    assert graph.schema is not None
+    if view not in (made := _TYPED.setdefault(graph, {})):
+        made[view] = TypedLinks.of(meta_path_schema(graph, view) if isinstance(view, RoundTrips) else graph.schema)
+    return made[view]
 
 
 def rescaled(block: Block, degrees: np.ndarray) -> Block:

@@ -27,6 +27,7 @@ FORMAT = 1
 MAX_DEPTH = 64
 NONE = Choice(name="none")
 BLIND = Choice(name="blind")
+TYPED_SAMPLERS = ("neighbor", "full")  # those whose batches can have types
 
 Width = Annotated[int, Field(strict=True, ge=1, le=8192)]
 Heads = Annotated[int, Field(strict=True, ge=1, le=64)]
@@ -64,6 +65,10 @@ class Training(_Strict):
     objective: Annotated[Choice, registered_in(registry.OBJECTIVES)] | None = None  # of a ranking
 
 
+class TypedChoice(Choice):
+    """A heterogeneity, where it stands in for a layer's aggregator."""
+
+
 class Need(NamedTuple):
     """What a choice asks of another key of the architecture. A registered entry lists these as `needs`."""
 
@@ -88,6 +93,10 @@ def unmet_need(choices: Mapping[str, Choice]) -> tuple[str, Need] | None:
             if choices[need.key].name not in need.names:
                 return key, need
     return None
+
+
+def can_list_relations(choices: Mapping[str, Choice]) -> bool:
+    return choices["propagation"] == choices["subgraphs"] == NONE and choices["sampler"].name in TYPED_SAMPLERS
 
 
 def mismatch(sampler: Choice, propagation: Choice) -> str | None:
@@ -147,6 +156,12 @@ class Architecture(_Strict):
         propagation = self.propagation
         if not self.layers and (propagation == NONE or propagation.make(registry.PROPAGATIONS).copies > 1):
             raise SaneError('"layers" is empty. Add a layer; only sgc, appnp, ppnp and pprgo work without one.')
+        lists_relations = any(layer.relations is not None for layer in self.layers)
+        if lists_relations and not can_list_relations({key: getattr(self, key) for key in PAIRED_KEYS}):
+            raise SaneError(
+                'A layer\'s "relations" need the sampler full or neighbor, and neither a propagation nor subgraphs. '
+                "Change those, or leave the relations out."
+            )
         if reason := mismatch(self.sampler, propagation):
             raise SaneError(reason)
         if unmet := unmet_need(choices := {key: getattr(self, key) for key in PAIRED_KEYS}):
@@ -186,16 +201,27 @@ class Architecture(_Strict):
         """Whether its layers need to know each edge's relation."""
         return self.heterogeneity != BLIND or any(layer["relations"] is not None for layer in self.live_layers())
 
+    @property
+    def typed_view(self) -> Any:
+        """What its sampler is told of that: False, True, or the meta-paths that it reads in place of relations."""
+        view = getattr(registry.HETEROGENEITIES[self.heterogeneity.name], "view", None)
+        return view(self.heterogeneity.options) if view else self.reads_types
+
     def live_layers(self) -> list[dict[str, Any]]:
         """All the settings of each layer that affects the output: those up to the last one that is read.
 
-        A propagation takes the place of their aggregators.
+        A propagation or a heterogeneity takes the place of their aggregators.
         """
         last = max((index for index, layer in enumerate(self.layers) if layer.skip), default=-1)
         replaced = {} if self.propagation == NONE else {"aggregator": NONE, "directions": "incoming"}
+        if self.heterogeneity != BLIND:
+            typed = TypedChoice(name=self.heterogeneity.name, **self.heterogeneity.options)
+            replaced = {"aggregator": typed, "directions": "incoming"}
         return [
-            {key: getattr(self, key, None) if value is None else value for key, value in layer} | replaced
-            for layer in self.layers[: last + 1]
+            {key: getattr(self, key, None) if value is None else value for key, value in layer}
+            | replaced
+            | {"is_first": not index}
+            for index, layer in enumerate(self.layers[: last + 1])
         ]
 
 
