@@ -43,6 +43,18 @@ def _by_sender(offsets: np.ndarray, senders: np.ndarray, count: int) -> tuple[np
     return starts[:-1], receivers, numbers
 
 
+@compiled
+def _looped(offsets: np.ndarray, senders: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row begins with its own loop."""
+    count = len(senders) + len(offsets) - 1
+    all_senders, all_weights = np.empty(count, senders.dtype), np.ones(count, weights.dtype)
+    for row in range(len(offsets) - 1):
+        all_senders[offsets[row] + row] = row
+        for edge in range(offsets[row], offsets[row + 1]):
+            all_senders[edge + row + 1], all_weights[edge + row + 1] = senders[edge], weights[edge]
+    return offsets + np.arange(len(offsets)), all_senders, all_weights
+
+
 @dataclass(frozen=True, eq=False)
 class Adjacency:
     """A CSR block of receivers × senders, in which receiver i is also sender i.
@@ -113,13 +125,8 @@ class Adjacency:
     @cached_property
     def with_loops(self) -> "Adjacency":
         """A + I."""
-        loops = torch.arange(self.receiver_count, device=self.offsets.device)
-        offsets = self.offsets + torch.arange(self.receiver_count + 1, device=loops.device)
-        is_edge = torch.ones(self.edge_count + len(loops), dtype=torch.bool, device=loops.device)
-        is_edge[offsets[:-1]] = False
-        senders = self.senders.new_empty(len(is_edge)).masked_scatter_(is_edge, self.senders)
-        senders[offsets[:-1]] = loops.int()
-        weights = self.weights.new_ones(len(is_edge)).masked_scatter_(is_edge, self.weights)
+        arrays = _looped(*(each.numpy(force=True) for each in (self.offsets, self.senders, self.weights)))
+        offsets, senders, weights = (torch.from_numpy(array).to(self.offsets.device) for array in arrays)
         return Adjacency(offsets, senders, weights, self.degrees + 1, self.weighted)
 
     @cached_property

@@ -3,6 +3,7 @@
 Entry i reads row `reads[i]` and writes row `writes[i]`; group g's entries are offsets[g]:offsets[g + 1].
 Rows are copied a slab at a time, which stays in the cache, so their order costs next to nothing.
 """
+# mypy: disable-error-code="call-arg, var-annotated"
 
 import numpy as np
 from numba import prange

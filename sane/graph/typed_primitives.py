@@ -9,12 +9,11 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from sane.graph import grouped_kernels, kernels
 from sane.graph.adjacency import Adjacency
 from sane.graph.lanes import HEAD_COUNTS, LANES
-from sane.graph.launching import Primitive, launch
+from sane.graph.launching import Primitive, launch, once_differentiable
 from sane.graph.portable import sum_messages
 
 

@@ -133,8 +133,9 @@ class Layer(nn.Module):
         rows = len(aggregated)
         residual = None if self.residual is None else self.residual(x if len(x) == rows else x[:rows])
         rate, seed = (self.dropout, seeds()) if self.training else (0.0, 0)
-        normed = self.norm(aggregated)
-        return self.activation(normed if added is None else normed + added, rate, seed, residual)
+        if added is None:
+            return self.activation(aggregated, rate, seed, residual, self.norm)
+        return self.activation(self.norm(aggregated) + added, rate, seed, residual)
 
     def forward(
         self, x: Tensor, hop: Hop | None, pick: Pick | Reading, seeds: Seeds, shared: Shared | None = None

@@ -226,7 +226,7 @@ def test_han_drops_the_meta_paths_that_need_an_unlisted_relation():
 
 def test_an_unknown_relation_and_an_untyped_sampler_are_refused():
     layers = [{"aggregator": "gcn", "relations": ["write"]}]
-    with pytest.raises(SaneError, match="Unknown relation 'write'. Did you mean 'writes'"):
+    with pytest.raises(SaneError, match=r"Unknown relation 'write'\. Did you mean 'writes'"):
         Network(network(layers=layers), 6, 3, layout=SITE.layout)
     with pytest.raises(SaneError, match="need the sampler full or neighbor"):
         network(layers=layers, sampler="cluster")
