@@ -134,6 +134,7 @@ class Command(ABC, Generic[Result]):
         """The part of result.json that every command has."""
         return {
             "dataset": self.dataset.name,
+            "level": self.dataset.problem.graph.level,
             "metric": self.task.metric,
             "seed": self.options.seed,
             "split": self.dataset.split,

@@ -19,7 +19,7 @@ INPUTS_PREFIX = "inputs."
 
 
 def computes_inputs(architecture: Architecture) -> bool:
-    return bool(architecture.inputs) or architecture.scaling.name != "none"
+    return bool(architecture.inputs) or architecture.scaling.name != "none" or architecture.propagation.name == "sehgnn"
 
 
 def save_members(folder: Path, members: Sequence[Member]) -> None:

@@ -18,7 +18,7 @@ from sane.errors import SaneError, unknown_name
 from sane.features.member import Member, is_portable, output_chunks
 from sane.graph.graph import Graph
 from sane.graph.layout import Layout
-from sane.runs.export import pyg_source
+from sane.runs.export import check_exportable, pyg_source
 from sane.runs.folder import copy_contents, read_json, read_manifest
 from sane.runs.members import channels_of, load_member
 from sane.runs.model import Model
@@ -138,6 +138,7 @@ class Run:
             raise unknown_name("format", format, ("json", "pyg"))
         if format == "json":
             return json.dumps(read_json(self.folder / "architecture.json"), indent=2) + "\n"
+        check_exportable(Layout.of(load_graph(self.folder / "graph.safetensors").graph), self.architecture)
         return pyg_source(
             self.architecture,
             in_channels=sum(self._data["sizes"][1:]),

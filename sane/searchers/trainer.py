@@ -1,5 +1,7 @@
 """Turns an architecture into a training on one problem, sharing what can be shared between trainings."""
 
+import math
+from collections.abc import Hashable
 from functools import cache
 from threading import Lock
 from typing import Any, NamedTuple
@@ -14,7 +16,7 @@ from sane.graph.graph import Graph
 from sane.graph.layout import Layout
 from sane.nn.network import Candidates, Network
 from sane.sampling.batch import NodeInputs
-from sane.sampling.sampler import Sampler, is_large
+from sane.sampling.sampler import Sampler, SetUp, is_large
 from sane.sampling.samplers import FULL, Recipe, recipe_of
 from sane.searchers.playbooks import playbook_for
 from sane.space.architecture import NONE, Architecture
@@ -55,7 +57,7 @@ class Trainer:
         self.pipeline = InputPipeline(
             Problem(self._train_graph, problem.target, problem.train, problem.validation, problem.test_rows)
         )
-        self._samplers: dict[tuple[Recipe, Labels], Sampler] = {}
+        self._samplers: dict[Hashable, Sampler] = {}
         self._inputs: dict[InputsKey, Prepared] = {}  # the latest used come last
         self._input_locks: dict[InputsKey, Lock] = {}
         self._lock = Lock()
@@ -111,6 +113,14 @@ class Trainer:
     def steps(self, architecture: Architecture) -> int:
         """In an epoch."""
         return self.samplers(architecture)[0].step_count(self.limit)
+
+    def stretch(self, architecture: Architecture) -> float:
+        """How many full-batch epochs one of its epochs is worth."""
+        return math.sqrt(self.steps(architecture))
+
+    def scoring_cost(self, architecture: Architecture, network: Network) -> SetUp:
+        """What an epoch's losses and metrics cost, where that is worth counting."""
+        return SetUp()
 
     def _inputs_of(self, architecture: Architecture) -> Prepared:
         key = inputs_key(architecture)

@@ -70,4 +70,4 @@ METRICS = {
 
 def sign_of(metric: str) -> int:
     """What makes a higher score a better one: -1 for an error."""
-    return -1 if "regression" in METRICS[metric].kinds else 1
+    return -1 if metric in METRICS and "regression" in METRICS[metric].kinds else 1
