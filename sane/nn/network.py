@@ -2,21 +2,25 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from sane.errors import SaneError
 from sane.graph.layout import PLAIN, Layout
 from sane.graph.primitives import weighted_sum
+from sane.nn.heterogeneity import Shared
 from sane.nn.layer import Layer, Pick, Slot, has_self_term, resizer, takes_heads
 from sane.nn.linear import Linear
-from sane.nn.projection import Projection, Seeds
+from sane.nn.projection import Seeds, projection_for
 from sane.nn.readout import readout_for
+from sane.nn.subgraphs import Stack, SubgraphModel
 from sane.sampling.batch import Batch, Hop, subgraph_head
 from sane.space.architecture import NONE, Architecture
 from sane.space.choice import Choice
-from sane.space.registry import PROPAGATIONS
+from sane.space.registry import PROPAGATIONS, SUBGRAPHS
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,14 @@ class Trunk(nn.Module):
     ) -> None:
         super().__init__()
         layers = architecture.live_layers()
-        self.projection = Projection(architecture, in_channels, out_channels)
+        self.projection = projection_for(architecture, in_channels, out_channels, layout)
         widths = [len(self.projection.bias), *(settings["width"] for settings in layers)]
-        self.layers: Any = nn.ModuleList(
-            Layer(candidates.aggregators if candidates else [settings["aggregator"]], incoming, settings, layout)
-            for settings, incoming in zip(layers, widths, strict=False)
-        )
+
+        def layer(index: int, **changes: Any) -> Layer:
+            choices = candidates.aggregators if candidates else [layers[index]["aggregator"]]
+            return Layer(choices, widths[index], layers[index] | changes, layout)
+
+        self.layers: Any = nn.ModuleList(map(layer, range(len(layers))))
         self.skips = nn.ModuleDict(
             {
                 str(index): resizer(settings["width"], architecture.width)
@@ -77,6 +83,13 @@ class Trunk(nn.Module):
                 if settings["skip"]
             }
         )
+        self.on_bags: SubgraphModel | None = None
+        if architecture.subgraphs != NONE:
+            if architecture.reads_types:
+                raise SaneError('Subgraphs do not keep the types of their edges. Leave out the layers\' "relations".')
+            read, both_ways = [each["skip"] for each in layers], any(each["directions"] == "both" for each in layers)
+            stack = Stack(widths, read, both_ways, layout.level == "graph", partial(layer, residual=False))
+            self.on_bags = architecture.subgraphs.make(SUBGRAPHS, stack)
 
     def hops_by_layer(self, hops: Sequence[Hop]) -> list[Hop | None]:
         """None for a layer that reads no neighbours."""
@@ -85,10 +98,13 @@ class Trunk(nn.Module):
 
     def states(self, batch: Batch, seeds: Seeds, path: Path) -> list[Tensor]:
         """Those of the layers whose skip is on."""
-        x, states = self.projection(batch, seeds), []
+        x, states, shared = self.projection(batch, seeds), [], Shared()
+        if self.on_bags is not None:
+            read = self.on_bags(batch, x, self.layers, path.aggregators, seeds)
+            return [skip(state) for skip, state in zip(self.skips.values(), read, strict=True)]
         steps = zip(self.layers, self.hops_by_layer(batch.hops), path.aggregators, strict=True)
         for index, (layer, hop, pick) in enumerate(steps):
-            x = layer(x, hop, pick, seeds)
+            x = layer(x, hop, pick, seeds, shared)
             if str(index) in self.skips:
                 states.append(self.skips[str(index)](x))
         return states
@@ -129,6 +145,8 @@ class Network(Trunk):
         )
         # The hops that a batch must have.
         self.depth = sum(layer.reads_neighbours for layer in self.layers) + self.propagation.depth
+        if self.on_bags is not None:
+            self.depth = 1  # a bag is made from one square hop
         self.only_path = Path([0] * len(self.layers), None, 0)
 
     def read_out(self, path: Path, embeddings: bool, *arguments: Any) -> Tensor:

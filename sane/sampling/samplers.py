@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from sane.graph.graph import Graph
+from sane.graph.meta_paths import RoundTrips
 from sane.sampling import cluster, full, layerwise, neighbor, saint, shadow
 from sane.sampling.batch import subgraph_head
 from sane.sampling.collection import CollectionSampler, usual_batch_size
@@ -26,8 +27,8 @@ class Recipe(NamedTuple):
 
     choice: Choice  # a sampler, or the pprgo propagation
     both_ways: bool = True
-    typed: bool = False
-    subgraphs: Choice = NONE
+    typed: bool | RoundTrips = False
+    bagged: bool = False  # whether the network makes bags of subgraphs from its batches
     batch_size: int | None = None  # of graphs, edges or links
 
     def make(self, graph: Graph, rows: np.ndarray, device: torch.device) -> Sampler:
@@ -40,7 +41,10 @@ class Recipe(NamedTuple):
 
     def of_nodes(self, graph: Graph, rows: np.ndarray, device: torch.device) -> Sampler:
         if self.choice.name != "pprgo":
-            return self.choice.make(SAMPLERS, graph, rows, device, self.both_ways, self.typed)
+            sampler = self.choice.make(SAMPLERS, graph, rows, device, self.both_ways, self.typed)
+            if isinstance(sampler, shadow.ShadowSampler):
+                sampler.whole = self.bagged
+            return sampler
         settings = self.choice.make(PROPAGATIONS)
         return PprGoSampler(graph, rows, device, **{option: getattr(settings, option) for option in _PPR_OPTIONS})
 
@@ -62,7 +66,7 @@ FULL = Recipe(Choice(name="full"))
 
 
 def recipe_of(architecture: Architecture) -> Recipe:
-    rest = architecture.reads_types, architecture.subgraphs, architecture.training.batch_size
+    rest = architecture.typed_view, architecture.subgraphs != NONE, architecture.training.batch_size
     if architecture.propagation.name == "pprgo":
         return Recipe(architecture.propagation, False, *rest)
     if architecture.sampler.name == "full":

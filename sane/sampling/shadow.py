@@ -1,6 +1,6 @@
 """shaDow: each target has a subgraph of its own, in training and in inference, however deep the network is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, ClassVar
 
@@ -91,13 +91,14 @@ def _reordered(block: Block, order: Array, numbers: Array) -> Block:
 
 
 @dataclass(eq=False, kw_only=True)
-class _ShadowSampler(TargetSampler):
+class ShadowSampler(TargetSampler):
     """A batch is the disjoint union of its targets' induced subgraphs, each normalised as a graph of its own."""
 
     extractors: ClassVar[tuple[str, ...]]  # the methods that return Members
 
     batch_size: Count = 128
     readout: Pool = "target"
+    whole: bool = field(default=False, init=False)  # whether every node is needed, as for a bag, whatever the readout
 
     def draw(self, chosen: Array, depth: int, seed: int) -> Draw:
         first, *others = (self._union(getattr(self, name)(chosen, seed), chosen, depth) for name in self.extractors)
@@ -111,7 +112,7 @@ class _ShadowSampler(TargetSampler):
         numbers[order] = np.arange(len(order), dtype=np.int32)
         whole = self.hop([_reordered(block, order, numbers) for block in blocks], None)
         extras: dict[str, object] = {}
-        if self.readout == "target":
+        if self.readout == "target" and not self.whole:
             sizes = np.searchsorted(distances, np.arange(depth + 1), side="right").tolist()
         else:
             sizes, counts = [len(nodes)] * (depth + 1), np.ones(len(nodes), np.float32)
@@ -123,7 +124,7 @@ class _ShadowSampler(TargetSampler):
 
 @SAMPLERS.register("shadow_hop")
 @dataclass(eq=False, kw_only=True)
-class ShadowHopSampler(_ShadowSampler):
+class ShadowHopSampler(ShadowSampler):
     """The nodes within `hops` steps, following at most `fanout` links of each."""
 
     extractors: ClassVar[tuple[str, ...]] = ("ball",)
@@ -144,7 +145,7 @@ class ShadowHopSampler(_ShadowSampler):
 
 @SAMPLERS.register("shadow_ppr")
 @dataclass(eq=False, kw_only=True)
-class ShadowPprSampler(_ShadowSampler):
+class ShadowPprSampler(ShadowSampler):
     """The `top` nodes by personalised PageRank, less those under `threshold` times the best but the target."""
 
     extractors: ClassVar[tuple[str, ...]] = ("ranked",)

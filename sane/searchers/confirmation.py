@@ -67,5 +67,5 @@ def confirmed(search: Search) -> Trial:
     if not whole:
         return search.winner()
     for index, trial in enumerate(rivals):
-        trial.confirmed_merit = fmean(each[index].rank for each in whole)
+        trial.confirmed_merit = fmean(each[index].rank for each in whole) - trial.handicap
     return max(rivals, key=lambda trial: trial.confirmed_merit or 0.0)

@@ -14,6 +14,7 @@ from sane.nn.layer_aggregators import LSTM
 from sane.nn.network import Candidates, Network
 from sane.nn.propagation import check_solvable
 from sane.sampling.sampler import Sampler, SetUp, Shape
+from sane.searchers.bag_cost import BagShape, bag_shapes, bag_work
 from sane.searchers.trainer import Trainer, inputs_key
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
@@ -55,6 +56,7 @@ class CostModel:
         self._trainer = trainer
         self._unfitted = InputPipeline(trainer.problem)
         self._shapes = cache(lambda sampler, depth, limit: sampler.shapes(depth, limit))
+        self._bags = cache(bag_shapes)
         self.of, self.of_inference = cache(self._of), cache(self._of_inference)
 
     def of_input(self, choice: Choice) -> float:
@@ -95,13 +97,18 @@ class CostModel:
             graph = problem.graph
             check_solvable(graph.node_count if graph.parts is None else int(np.bincount(graph.parts).max()))
         on_cpu, samplers = self._trainer.device.type == "cpu", self._samplers(architecture)
-        train, validation = (
-            [
-                (shape.repeats, _forward_pass(architecture, network, shape, widths, on_cpu))
-                for shape in (self._shapes(sampler, network.depth, limit) if sampler else [])
+
+        def passes(sampler: Sampler | None, training: bool) -> list[tuple[float, dict[str, float]]]:
+            if sampler is None:
+                return []
+            shapes = self._shapes(sampler, network.depth, self._trainer.limit if training else None)
+            bags = self._bags(network.on_bags.bagging, sampler, training) if network.on_bags else [None] * len(shapes)
+            return [
+                (shape.repeats, _forward_pass(architecture, network, shape, bag, widths, on_cpu))
+                for shape, bag in zip(shapes, bags, strict=True)
             ]
-            for sampler, limit in zip(samplers, (self._trainer.limit, None), strict=True)
-        )
+
+        train, validation = passes(samplers[0], True), passes(samplers[1], False)
         work = {
             kind: (1 if kind == "drawn" else _STEP) * sum(repeats * counts[kind] for repeats, counts in train)
             + sum(repeats * counts[kind] for repeats, counts in validation) / VALIDATION_STRIDE
@@ -114,7 +121,7 @@ class CostModel:
 
 
 def _forward_pass(
-    architecture: Architecture, network: Network, shape: Shape, widths: Widths, on_cpu: bool
+    architecture: Architecture, network: Network, shape: Shape, bag: BagShape | None, widths: Widths, on_cpu: bool
 ) -> dict[str, float]:
     """The counts of SECONDS, and `kept`: how many floats wait for the backward pass."""
     width, nodes, targets, numbers = len(network.projection.bias), shape.nodes, shape.targets, widths.numbers
@@ -129,33 +136,43 @@ def _forward_pass(
     # A drawn batch is gathered, normalised and transposed anew, and meets a cold cache.
     fresh = nodes * (2 + columns / 8 + width / 4) + 2 * entries + 4 * sum(edges for _, edges in shape.hops)
     counts = {
-        "products": nodes * columns * width + targets * readout * (len(network.skips) if is_recurrent else 1),
+        "products": nodes * (columns * width + network.projection.further_products)
+        + targets * readout * (len(network.skips) if is_recurrent else 1),
         "edges": 0.0,
-        "cells": nodes * width + dropped / 4 + targets * (width * len(network.skips) + 4 * outputs),
+        "cells": nodes * width * network.projection.passes
+        + dropped / 4
+        + targets * (width * len(network.skips) + 4 * outputs),
         "entries": entries * (width + 16),
         "calls": 8 + len(list(network.parameters())) + 16 * is_recurrent * len(network.skips),
         "weights": _size(network),
         "drawn": 0 if shape.links_read is None else shape.links_read + fresh,
-        "kept": 3 * nodes * (width + max(numbers, columns))
+        "kept": 3 * nodes * (width * network.projection.passes + max(numbers, columns))
         + dropped
         + targets * width * len(network.skips) * (2 + 16 * is_recurrent),
     }
-    hops, receivers = iter(shape.hops), nodes
+    hops, receivers, outside = iter(shape.hops if bag is None else []), nodes, counts["kept"]
     for layer, settings in zip(network.layers, architecture.live_layers(), strict=True):
-        receivers, edges = next(hops) if layer.reads_neighbours else (receivers, 0)
+        if bag is None:
+            receivers, edges = next(hops) if layer.reads_neighbours else (receivers, 0)
+        else:
+            receivers, edges = bag.copies, bag.links
         cells = receivers * settings["width"]
         slot = [module for module in layer.modules() if isinstance(module, Aggregation)]
         aggregators = [part for each in slot for part in (each.incoming, each.outgoing) if part is not None]
         edge_cost = sum(getattr(aggregator, "edge_cost", UNKNOWN_EDGE_COST) for aggregator in aggregators)
         passes = len(aggregators) + (settings["norm"].name != "none") + (settings["activation"].name != "relu")
-        products = _size(layer) / settings["width"] ** 2
-        counts["products"] += receivers * _size(layer)
+        products = (used := layer.weights_used(edges / max(receivers, 1))) / settings["width"] ** 2
+        counts["products"] += receivers * used
         counts["edges"] += edge_cost * (edges + receivers) * (settings["width"] + 32)
         counts["cells"] += cells * (passes + products / 2)
         # Off the tuned path, anything but a weighted sum keeps a whole vector for each edge.
         is_lean = edge_cost <= len(aggregators) or (on_cpu and settings["heads"] <= LANES)
         counts["kept"] += cells * (2 + 2 * passes + products)
         counts["kept"] += edges * edge_cost * settings["heads" if is_lean else "width"] / 2
+    if bag is not None and network.on_bags is not None:
+        for kind, count in bag_work(network.on_bags, bag, nodes).items():
+            counts[kind] += count
+        counts["kept"] = outside + (counts["kept"] - outside) * bag.held
     for receivers, edges in hops:  # those that the logits are propagated over
         counts["edges"] += (edges + receivers) * (outputs + 32)
         counts["calls"] += 4

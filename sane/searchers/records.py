@@ -39,10 +39,11 @@ class Trial:
     seconds: float = 0.0  # when its longest training ended, since the command began
     confirmed_merit: float | None = None  # for the closest rivals: the mean over further trainings
     inference_seconds: float | None = None  # measured only under a limit on it
+    handicap: float = 0.0  # in merit: the lead that would make up for its cost
 
     @property
     def merit(self) -> float:
-        return self.outcome.rank
+        return self.outcome.rank - self.handicap
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ PATIENCE = Patience(40, share=0.3)
 _TRAINING_SHARE = 0.11  # of the whole allowance, for any one training
 _PLAIN_MARGIN, _LARGEST_SHARE = 2, 0.3
 _FINALS_SHARE = 0.6
+_SUBGRAPHS_SHARE = 0.1  # for subgraph models, until one leads
+_USEFUL_ON_BAGS = 40  # epochs: what only they can see, they learn soon
 _NARROWEST = 32  # unless a ceiling asks for less
 _HOPELESS = 36  # trials without one success
 
@@ -90,7 +92,8 @@ class Search:
     def fits(self, architecture: Architecture) -> bool:
         """Whether it can be built, held in memory and trained for long enough to be judged, within the ceilings."""
         costs, share = self.lab.costs, _TRAINING_SHARE * self.lab.allowance.total
-        if self.lab.trainer.playbook.refusal(architecture):
+        has_bags = architecture.subgraphs != NONE
+        if self.lab.trainer.playbook.refusal(architecture) or (has_bags and self._subgraphs_had_their_chance()):
             return False
         try:
             memory = costs.of(architecture).memory
@@ -101,13 +104,20 @@ class Search:
         except SaneError:
             return False
         once = sum(map(costs.of_input, architecture.inputs)) + costs.of_sampler(architecture).seconds
-        if once > share or self.affordable_epochs(architecture) < self.epochs(USEFUL_EPOCHS, architecture):
+        useful = self.epochs(_USEFUL_ON_BAGS if has_bags else USEFUL_EPOCHS, architecture)
+        if once > share or self.affordable_epochs(architecture) < useful:
             return False
         if self.lab.trainer.sample:
             earlier, memory = [trial.architecture for trial in self.trials], self.memory * self.lab.workers.count
             if not fits_the_whole(costs, self.lab.trainer, architecture, earlier, share, memory):
                 return False
         return self.allows(architecture)
+
+    def _subgraphs_had_their_chance(self) -> bool:
+        """Whether a plain model still leads, after subgraph models have spent their share."""
+        dear = [trial for trial in self.trials if trial.architecture.subgraphs != NONE and trial.outcome.epochs]
+        spent = sum(trial.outcome.epochs * self.lab.costs.of(trial.architecture).epoch for trial in dear)
+        return spent > _SUBGRAPHS_SHARE * self.total and any(best not in dear for best in self.ranked()[:1])
 
     def allows(self, architecture: Architecture) -> bool:
         """Whether it is within the user's ceilings."""
@@ -123,7 +133,7 @@ class Search:
         # These take too long to time for every candidate, or need their inputs or their own batches made first.
         is_plain = architecture.propagation == NONE and not subgraph_head(architecture.sampler)
         graph = self.lab.trainer.problem.graph
-        if is_large(graph) or graph.schema or not is_plain:
+        if is_large(graph) or graph.schema or graph.level != "node" or not is_plain:
             return self.lab.costs.of_inference(architecture).seconds
         key = f"{digest_of(architecture)} inference"
         return self.lab.journal.recall(key, lambda: self._stopwatch.seconds(architecture))
@@ -217,6 +227,18 @@ class Search:
     def record(self, trial: Trial, outcome: Outcome) -> None:
         if outcome.error is not None or outcome.epochs > trial.outcome.epochs:
             trial.outcome, trial.seconds = outcome, outcome.seconds
+        self._handicap_subgraphs()
+
+    def _handicap_subgraphs(self) -> None:
+        """A subgraph model costs many times more, so it must lead the best plain one by over a standard error."""
+        dear = [trial for trial in self.trials if trial.architecture.subgraphs != NONE]
+        best = max((trial.merit for trial in self.trials if trial.architecture.subgraphs == NONE), default=-math.inf)
+        if dear and best > -math.inf:
+            # A row's merit lies within ±1, which bounds its variance; errors vary about as much as their mean.
+            trainer = self.lab.trainer
+            variance = best**2 if trainer.task.kind == "regression" else max(1 - best**2, 0)
+            for trial in dear:
+                trial.handicap = math.sqrt(variance / len(trainer.validation.rows))
 
     def announce(self) -> None:
         if ranked := self.ranked():
