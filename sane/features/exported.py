@@ -36,8 +36,8 @@ def inputs_source(scaling: Choice, inputs: Sequence[Choice]) -> str:
         kind, name = part.key[0], part.choice.name
         if (kind, name) not in _METHODS:
             raise SaneError(
-                f"The {kind} {name!r} comes from a plugin, so it cannot be written as a PyG file.\n"
-                "Export with --format json, or use a built-in one."
+                f"The {kind} {name!r} comes from a plugin or from sane's own kernels, which a PyG file cannot hold.\n"
+                "Export with --format json, or leave it out."
             )
         steps.append({"name": name, "method": _METHODS[kind, name], "prefix": part.prefix, "block": part.block})
     text = files("sane.features").joinpath("exported.py.jinja").read_text(encoding="utf-8")
