@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sane.data.wording import listed
-from sane.space.architecture import BLIND, NONE, Architecture, Layer
-from sane.space.choice import Choice
+from sane.space.architecture import NONE, Architecture, Layer
 from sane.space.registry import INPUTS, PROPAGATIONS
 
 _LAYER_SETTINGS = [key for key in Layer.model_fields if key not in ("aggregator", "skip", "relations")]
@@ -50,22 +49,13 @@ def diagram_of(architecture: Architecture, *, pools: bool = False) -> Diagram:
         inputs=[str(choice) for choice in inputs if not choice.make(INPUTS).late],
         late_inputs=[str(choice) for choice in inputs if choice.make(INPUTS).late],
         width=architecture.width,
-        steps=[
-            _step(name, layer, settings)
-            for name, layer in zip(layer_names(architecture), architecture.live_layers(), strict=True)
-        ],
+        steps=[_step(layer, settings) for layer in architecture.live_layers()],
         layer_aggregator=str(architecture.layer_aggregator),
         settings=[_spelled(key, value) for key, value in (settings | rare).items()],
     )
 
 
-def layer_names(architecture: Architecture) -> list[Choice]:
-    """A heterogeneity takes the place of the aggregators."""
-    typed = architecture.heterogeneity
-    return [layer["aggregator"] if typed == BLIND else typed for layer in architecture.live_layers()]
-
-
-def _step(name: Choice, layer: dict[str, Any], settings: dict[str, Any]) -> Step:
+def _step(layer: dict[str, Any], settings: dict[str, Any]) -> Step:
     overrides = [
         " ".join(_spelled(key, layer[key]))
         for key in _LAYER_SETTINGS
@@ -73,7 +63,7 @@ def _step(name: Choice, layer: dict[str, Any], settings: dict[str, Any]) -> Step
     ]
     if (relations := layer["relations"]) is not None:
         overrides.append(f"reads {listed(relations) if relations else 'no relation'}")
-    return Step(str(name), layer["skip"], layer["residual"], overrides)
+    return Step(str(layer["aggregator"]), layer["skip"], layer["residual"], overrides)
 
 
 def _spelled(key: str, value: Any) -> tuple[str, str]:

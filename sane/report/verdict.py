@@ -117,8 +117,7 @@ def _names(key: str) -> tuple[str, str]:
 
 def _reads_links(architecture: Architecture) -> bool:
     aggregators = {layer["aggregator"].name for layer in architecture.live_layers()}
-    is_propagated = architecture.propagation.name != "none" or architecture.heterogeneity.name != "blind"
-    return bool(architecture.inputs) or is_propagated or aggregators != {"none"}
+    return bool(architecture.inputs) or architecture.propagation.name != "none" or aggregators != {"none"}
 
 
 def _judged(question: str, baseline: Contender, metric: str, phrase: str) -> Verdict:

@@ -5,7 +5,6 @@ from itertools import groupby
 from typing import Any
 
 from sane.data.wording import counted
-from sane.report.diagram import layer_names
 from sane.space.architecture import NONE, Architecture
 from sane.tasks.metrics import sign_of
 
@@ -67,7 +66,7 @@ def format_size(size: float) -> str:
 def describe(architecture: Architecture, length: int = LINE_LENGTH) -> str:
     """One line of at most `length` characters, such as `gcn×2 → sage_max · concat · width 64`."""
     layers = architecture.live_layers()
-    names = [choice.name for choice in layer_names(architecture)]
+    names = [layer["aggregator"].name for layer in layers]
     runs = [(name, len(list(run))) for name, run in groupby(names)]
     steps = [name if count == 1 else f"{name}×{count}" for name, count in runs]
     ending = f" · {architecture.layer_aggregator.name} · width {architecture.width}"

@@ -1,7 +1,5 @@
 """Fitting a search to its graph: whether it runs on samples, and which of the space is then of use."""
 
-import math
-
 from sane.sampling.sampler import is_large
 from sane.searchers.cost import CostModel
 from sane.searchers.trainer import Sample, Trainer, inputs_key
@@ -36,8 +34,7 @@ def plain_network(trainer: Trainer) -> Architecture:
 
 
 def stretch(trainer: Trainer, architecture: Architecture) -> float:
-    """How many full-batch epochs one of its epochs is worth."""
-    return math.sqrt(trainer.steps(architecture))
+    return trainer.stretch(architecture)
 
 
 def short_training(costs: CostModel, trainer: Trainer, architecture: Architecture) -> float:
@@ -50,7 +47,8 @@ def fitted(trainer: Trainer, costs: CostModel, memory: float, budget: float | No
     sampled = trainer.sampled(SAMPLE)
     if is_large(trainer.problem.graph) or costs.of(plain := plain_network(trainer)).memory > memory:
         return sampled
-    if len(trainer.problem.train.rows) <= SAMPLE.train:
+    # A ranking validates on every candidate however it trains, so samples save it memory but little time.
+    if len(trainer.problem.train.rows) <= SAMPLE.train or trainer.task.kind == "ranking":
         return trainer
     whole = short_training(costs, trainer, plain)
     if whole <= (_SLOW if budget is None else _HURRIED * budget):

@@ -55,8 +55,8 @@ class Registry:
         return self._entries[name]
 
 
-AGGREGATORS = Registry("aggregator", "sane.nn.aggregators", "sane.nn.graphnas")
-LAYER_AGGREGATORS = Registry("layer aggregator", "sane.nn.layer_aggregators")
+AGGREGATORS = Registry("aggregator", "sane.nn.aggregators", "sane.nn.light", "sane.nn.graphnas")
+LAYER_AGGREGATORS = Registry("layer aggregator", "sane.nn.layer_aggregators", "sane.nn.light")
 ACTIVATIONS = Registry("activation", "sane.nn.pointwise")
 NORMS = Registry("norm", "sane.nn.pointwise")
 SAMPLERS = Registry("sampler", "sane.sampling.samplers")
@@ -67,7 +67,12 @@ READOUTS = Registry("readout", "sane.nn.pooling")
 OBJECTIVES = Registry("objective", "sane.tasks.objectives")
 SCALINGS = Registry("scaling", "sane.features.scaling")
 INPUTS = Registry(
-    "input", "sane.features.inputs", "sane.features.structure", "sane.features.typed_inputs", "sane.features.edges"
+    "input",
+    "sane.features.inputs",
+    "sane.features.structure",
+    "sane.features.typed_inputs",
+    "sane.features.anchors",
+    "sane.features.edges",
 )
 _SEARCHERS = ("sane", "darts", "random_search", "bayes", "rl", "rl_shared", "evolution")
 SEARCHERS = Registry("searcher", *(f"sane.searchers.{module}" for module in _SEARCHERS))
