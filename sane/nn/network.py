@@ -58,6 +58,8 @@ def essence(architecture: Architecture) -> Hashable:
 class Trunk(nn.Module):
     """The input projection and the layers."""
 
+    keeps_input = False  # whether the projected input is the first of its states
+
     def __init__(
         self,
         architecture: Architecture,
@@ -99,9 +101,10 @@ class Trunk(nn.Module):
     def states(self, batch: Batch, seeds: Seeds, path: Path) -> list[Tensor]:
         """Those of the layers whose skip is on."""
         x, states, shared = self.projection(batch, seeds), [], Shared()
+        states += [x] * self.keeps_input
         if self.on_bags is not None:
             read = self.on_bags(batch, x, self.layers, path.aggregators, seeds)
-            return [skip(state) for skip, state in zip(self.skips.values(), read, strict=True)]
+            return states + [skip(state) for skip, state in zip(self.skips.values(), read, strict=True)]
         steps = zip(self.layers, self.hops_by_layer(batch.hops), path.aggregators, strict=True)
         for index, (layer, hop, pick) in enumerate(steps):
             x = layer(x, hop, pick, seeds, shared)

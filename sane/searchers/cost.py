@@ -39,12 +39,12 @@ class Cost:
     work: dict[str, float]  # an epoch's counts, by the kinds in SECONDS
     memory: float  # bytes
     parameters: int
-    by_layers: float = 0.0  # an epoch's share of the seconds that validating a layer at a time takes
+    further: float = 0.0  # an epoch's seconds of validating a layer at a time, and of ranking
 
     @property
     def epoch(self) -> float:
         """Counted seconds."""
-        return sum(SECONDS[kind] * count for kind, count in self.work.items()) + self.by_layers
+        return sum(SECONDS[kind] * count for kind, count in self.work.items()) + self.further
 
 
 def _size(module: nn.Module) -> int:
@@ -117,7 +117,9 @@ class CostModel:
         layered = InferenceCost(0, 0, 0) if validation else inference_cost(network, problem.graph)
         kept = max([counts["kept"] for _, counts in train] + [counts["kept"] / _STEP for _, counts in validation])
         memory, parameters = max(4 * kept * (1 + len(network.others)), layered.memory), _size(network)
-        return Cost(work, memory + 24 * parameters, parameters, layered.seconds / VALIDATION_STRIDE)
+        scoring = self._trainer.scoring_cost(architecture, network)
+        further = layered.seconds / VALIDATION_STRIDE + scoring.seconds
+        return Cost(work, memory + scoring.memory + 24 * parameters, parameters, further)
 
 
 def _forward_pass(
