@@ -26,8 +26,9 @@ from sane.features.neighbours import (
 )
 from sane.features.reduction import fit_reduction, reduce, reduced_width, reduction_cost
 from sane.features.skipgram import skip_gram
-from sane.features.walks import random_walks
+from sane.features.walks import meta_path_walks, random_walks, type_cycles, walk_origins
 from sane.graph.graph import Graph, either_way
+from sane.graph.schema import Schema
 from sane.space.registry import INPUTS
 
 Width = Annotated[int, Field(ge=1, le=512)]
@@ -123,14 +124,14 @@ class _Embedding(Block):
     width: int
 
     @abstractmethod
-    def embed(self, links: sparse.csr_array) -> np.ndarray:
+    def embed(self, links: sparse.csr_array, schema: Schema | None) -> np.ndarray:
         """Float32 [nodes, width] from symmetric links."""
 
     def column_count(self, problem: Problem) -> int:
         return self.width
 
     def fit(self, problem: Problem) -> tuple[State, np.ndarray]:
-        vectors = self.embed(either_way(problem.graph.links, problem.graph.directed))
+        vectors = self.embed(either_way(problem.graph.links, problem.graph.directed), problem.graph.schema)
         # A row's length mostly repeats its degree. Rows near zero stay there, as they hold only noise.
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         _, table = fit_standard(vectors / (lengths + 0.01 * lengths.mean() + 1e-30), problem.seen_nodes)
@@ -160,7 +161,7 @@ class Spectral(_Embedding):
         graph = problem.graph
         return (32 + 48 * graph.directed) * graph.links.nnz + 36 * graph.node_count * (self.width + SPARE_VECTORS)
 
-    def embed(self, links: sparse.csr_array) -> np.ndarray:
+    def embed(self, links: sparse.csr_array, schema: Schema | None) -> np.ndarray:
         values, vectors = spectral.spectrum(links, self.width)
         return vectors * values
 
@@ -185,11 +186,9 @@ class DeepWalk(_Embedding):
         per_link = (24 * graph.weighted + 16 * graph.directed) * (1 + graph.directed)
         return per_link * graph.links.nnz + graph.node_count * (self.walks * (12 * self.length + 24) + 12 * self.width)
 
-    def embed(self, links: sparse.csr_array) -> np.ndarray:
+    def embed(self, links: sparse.csr_array, schema: Schema | None) -> np.ndarray:
         random = np.random.default_rng(0)
-        linked = np.flatnonzero(np.diff(links.indptr))
-        origins = np.concatenate([random.permutation(linked) for _ in range(self.walks)])
-        walks = random_walks(links, origins, self.length, random, **self._biases())
+        walks = random_walks(links, walk_origins(links, self.walks, random), self.length, random, **self._biases())
         return skip_gram(walks, links.shape[0], random, width=self.width, window=self.window)[0]
 
     def _biases(self) -> dict[str, float]:
@@ -206,6 +205,28 @@ class Node2Vec(DeepWalk):
 
     def _biases(self) -> dict[str, float]:
         return {"p": self.p, "q": self.q}
+
+
+@INPUTS.register("metapath2vec")
+@dataclass(frozen=True, kw_only=True)
+class MetaPath2Vec(DeepWalk):
+    """DeepWalk along the `paths` shortest meta-paths from the first type and back, with negatives of the context's
+    type. A graph without types has one such path, which makes this DeepWalk.
+    """
+
+    window: Annotated[int, Field(ge=1, le=20)] = 7
+    paths: Annotated[int, Field(ge=1, le=32)] = 6
+
+    def working_memory(self, problem: Problem) -> float:
+        graph = problem.graph
+        return super().working_memory(problem) + (graph.schema is not None) * 24 * self.paths * graph.links.nnz
+
+    def embed(self, links: sparse.csr_array, schema: Schema | None) -> np.ndarray:
+        if schema is None or not (cycles := type_cycles(schema, 0)):
+            return super().embed(links, schema)
+        random, starts = np.random.default_rng(0), schema.starts
+        walks = meta_path_walks(links, starts, cycles[: self.paths], self.walks, self.length, random)
+        return skip_gram(walks, links.shape[0], random, width=self.width, window=self.window, type_starts=starts)[0]
 
 
 @INPUTS.register("labels")

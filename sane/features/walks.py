@@ -1,4 +1,8 @@
-"""Random walks, as DeepWalk and node2vec take them."""
+"""Random walks, as DeepWalk, node2vec and metapath2vec take them."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numba import njit
@@ -6,6 +10,7 @@ from scipy import sparse
 
 from sane.features.neighbours import transitions
 from sane.features.skipgram import Sequences
+from sane.graph.schema import Schema
 
 
 def random_walks(
@@ -30,6 +35,58 @@ def random_walks(
     back, near, far = biases / biases.max()
     _walk(links.indptr, links.indices, cumulative, origins, length, back, near, far, random, nodes, bounds)
     return Sequences(nodes[: bounds[-1]], bounds)
+
+
+def walk_origins(links: sparse.csr_array, walks: float, random: np.random.Generator) -> np.ndarray:
+    """Every node that has a link, `walks` times over, in a new order each time."""
+    linked = np.flatnonzero(np.diff(links.indptr))
+    return np.concatenate([random.permutation(linked) for _ in range(max(math.ceil(walks), 1))])[: round(walks * len(linked))]
+
+
+def type_cycles(schema: Schema, start: int) -> list[tuple[int, ...]]:
+    """Closed meta-paths, the shortest first: from type `start` to each other type by the shortest way, and back.
+
+    (0, 1, 2, 1) stands for 0 → 1 → 2 → 1 → 0. A type with edges among its own nodes adds a path that takes one.
+    """
+    joined = {schema.relations[kind][1:3] for kind in np.flatnonzero(np.bincount(schema.kinds))}
+    ways, cycles = [(start,)], list[tuple[int, ...]]()
+    for way in ways:  # grows, breadth first
+        reached = {each[-1] for each in ways}
+        further = [(*way, end) for end in range(len(schema.types)) if (way[-1], end) in joined and end not in reached]
+        ways += further
+        cycles += [way + way[:0:-1]] * ((way[-1], way[-1]) in joined) + [each + way[:0:-1] for each in further]
+    return sorted(cycles, key=len)
+
+
+def meta_path_walks(
+    links: sparse.csr_array,
+    type_starts: np.ndarray,
+    cycles: Sequence[Sequence[int]],
+    walks: float,
+    length: int,
+    random: np.random.Generator,
+) -> Sequences:
+    """About `walks` walks for each node on the cycles of types. Each follows one cycle until a dead end.
+
+    They are plain walks on a graph that has a copy of a type's nodes for each place that it has in a cycle.
+    """
+    steps, originals, copies = [], [], 0
+    for cycle in cycles:
+        spans = [slice(*type_starts[kind : kind + 2]) for kind in cycle]
+        starts = copies + np.cumsum([0, *(span.stop - span.start for span in spans)])
+        for (here, there), shift in zip(pairwise([*spans, spans[0]]), np.roll(starts[:-1], -1), strict=True):
+            steps.append((links[here, there], shift))
+            originals.append(np.arange(here.start, here.stop, dtype=np.int32))
+        copies = starts[-1]
+    shifted = [
+        sparse.csr_array((step.data, step.indices + shift, step.indptr), shape=(step.shape[0], copies))
+        for step, shift in steps
+    ]
+    layered, nodes = sparse.vstack(shifted, format="csr"), np.concatenate(originals)
+    linked = nodes[np.diff(layered.indptr) > 0]
+    origins = walk_origins(layered, walks * len(np.unique(linked)) / max(len(linked), 1), random)
+    tokens, bounds = random_walks(layered, origins, length, random)
+    return Sequences(nodes[tokens], bounds)
 
 
 @njit(nogil=True, cache=True)
