@@ -75,9 +75,9 @@ def skip_gram(
     centres = (random.random((row_count, width), dtype=np.float32) - 0.5) / width
     centres[:token_count][counts == 0] = 0
     contexts = np.zeros((token_count, width), dtype=np.float32)
-    noise = _noise(counts, np.array([0, token_count]) if type_starts is None else type_starts)
-    settings = window or 0, negatives, epochs, learning_rate
-    _train(*sequences, *noise, side or _NO_FIELDS, *settings, random, centres, contexts)
+    noise, bounds, types = _noise(counts, np.array([0, token_count]) if type_starts is None else type_starts)
+    fields, reach = side or _NO_FIELDS, window or 0
+    _train(*sequences, noise, bounds, types, fields, reach, negatives, epochs, learning_rate, random, centres, contexts)
     return centres if side is None else side.mixed(centres, counts == 0), contexts
 
 

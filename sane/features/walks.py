@@ -40,7 +40,9 @@ def random_walks(
 def walk_origins(links: sparse.csr_array, walks: float, random: np.random.Generator) -> np.ndarray:
     """Every node that has a link, `walks` times over, in a new order each time."""
     linked = np.flatnonzero(np.diff(links.indptr))
-    return np.concatenate([random.permutation(linked) for _ in range(max(math.ceil(walks), 1))])[: round(walks * len(linked))]
+    return np.concatenate([random.permutation(linked) for _ in range(max(math.ceil(walks), 1))])[
+        : round(walks * len(linked))
+    ]
 
 
 def type_cycles(schema: Schema, start: int) -> list[tuple[int, ...]]:
@@ -49,7 +51,8 @@ def type_cycles(schema: Schema, start: int) -> list[tuple[int, ...]]:
     (0, 1, 2, 1) stands for 0 → 1 → 2 → 1 → 0. A type with edges among its own nodes adds a path that takes one.
     """
     joined = {schema.relations[kind][1:3] for kind in np.flatnonzero(np.bincount(schema.kinds))}
-    ways, cycles = [(start,)], list[tuple[int, ...]]()
+    ways: list[tuple[int, ...]] = [(start,)]
+    cycles = []
     for way in ways:  # grows, breadth first
         reached = {each[-1] for each in ways}
         further = [(*way, end) for end in range(len(schema.types)) if (way[-1], end) in joined and end not in reached]
@@ -90,7 +93,7 @@ def meta_path_walks(
 
 
 @njit(nogil=True, cache=True)
-def _last_at_most(ordered: np.ndarray, start: int, stop: int, value: float) -> int:
+def last_at_most(ordered: np.ndarray, start: int, stop: int, value: float) -> int:
     """The last position in [start, stop) that holds at most `value`, or else `start`."""
     size = stop - start
     while size > 1:
@@ -123,7 +126,7 @@ def _walk(
         while end - bounds[walk] < length and starts[node] < starts[node + 1]:
             first, last = starts[node], starts[node + 1]
             if len(cumulative):
-                link = _last_at_most(cumulative, first, last, cumulative[first] + random.random())
+                link = last_at_most(cumulative, first, last, cumulative[first] + random.random())
             else:
                 link = first + int(random.random() * (last - first))
             candidate = targets[link]
@@ -132,7 +135,7 @@ def _walk(
                 if candidate == previous:
                     bias = back
                 elif min(near, far) <= draw < max(near, far):  # only then does adjacency decide
-                    found = _last_at_most(targets, starts[previous], starts[previous + 1], candidate)
+                    found = last_at_most(targets, starts[previous], starts[previous + 1], candidate)
                     bias = near if targets[found] == candidate else far
                 if draw >= bias:
                     continue

@@ -47,7 +47,9 @@ class Objective(ABC):
         sources, *others = groups
         destinations, *negatives = map(self.lengthened, others, batch.link_counts.split(batch.sizes)[1:])
         ends = (sources, destinations), (destinations, sources)
-        return torch.cat([self.leads(way, *end, own) for way, end, own in zip(batch.ways, ends, negatives, strict=False)])
+        return torch.cat(
+            [self.leads(way, *end, own) for way, end, own in zip(batch.ways, ends, negatives, strict=False)]
+        )
 
 
 @OBJECTIVES.register("bpr")

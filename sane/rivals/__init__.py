@@ -1,0 +1,1 @@
+"""The baselines of link prediction and alignment, and their tuning."""

@@ -1,0 +1,75 @@
+"""Which baselines suit a problem, and how an allowance of counted seconds is divided among them."""
+
+import math
+from typing import NamedTuple
+
+from sane.data.dataset import Problem
+from sane.rivals.counting import CommonNeighbours, Popularity
+from sane.rivals.ease import Ease
+from sane.rivals.embeddings import DeepWalk, Eges, Item2Vec, MetaPath2Vec, Node2Vec
+from sane.rivals.factorisation import FactorisationMachine, MatrixFactorisation
+from sane.rivals.gcn_align import GcnAlign
+from sane.rivals.links import Links
+from sane.rivals.tuning import Rival, Tuned, first_settings, judging_cost, tune
+from sane.tasks.held_out import validation_of
+
+# With their shares of the allowance. Those that usually score best come first, and get the most.
+_LINK_RIVALS = {
+    "popularity": (Popularity, 0.1),
+    "ease": (Ease, 4.5),
+    "common_neighbours": (CommonNeighbours, 0.5),
+    "matrix_factorisation": (MatrixFactorisation, 4.5),
+    "factorisation_machine": (FactorisationMachine, 3.5),
+    "item2vec": (Item2Vec, 2.5),
+    "deepwalk": (DeepWalk, 2.5),
+    "node2vec": (Node2Vec, 2.5),
+    "metapath2vec": (MetaPath2Vec, 2.5),
+    "eges": (Eges, 2.5),
+}
+_ALWAYS = ("popularity", "ease", "gcn_align")
+_OVERRUN = 2.0  # times its allowance, for one fit with the least effort
+
+
+class Lineup(NamedTuple):
+    allowances: dict[str, float]  # counted seconds, for each baseline that runs
+    left_out: dict[str, str]  # with the reason
+
+
+def lineup(problem: Problem, allowance: float) -> Lineup:
+    if problem.graph.level == "alignment":
+        return Lineup({"gcn_align": allowance}, {})
+    links, judge = Links(problem), validation_of(problem).sampled()
+    left_out = _unsuited(links)
+    while True:
+        shares = {name: share for name, (_, share) in _LINK_RIVALS.items() if name not in left_out}
+        allowances = {name: allowance * share / sum(shares.values()) for name, share in shares.items()}
+        for name in reversed([name for name in shares if name not in _ALWAYS]):
+            rival = _LINK_RIVALS[name][0](links)
+            least = first_settings(rival, 0.0)
+            if (cost := rival.fit_cost(least) + judging_cost(rival, least, judge)) > _OVERRUN * allowances[name] + 1:
+                left_out[name] = f"its shortest training takes about {cost:.0f} s, which needs a larger budget"
+                break
+        else:
+            return Lineup(allowances, left_out)
+
+
+def _unsuited(links: Links) -> dict[str, str]:
+    reasons = {}
+    if links.sources != links.candidates:
+        reasons["common_neighbours"] = "the links join two types"
+    if not links.candidate_values.nnz:
+        reasons["eges"] = "the candidates have no side features or relations"
+        if not links.source_values.nnz:
+            reasons["factorisation_machine"] = "without side features or relations it is matrix factorisation"
+    if len(links.schema.types) == 1:
+        reasons["metapath2vec"] = "with one type of node it is DeepWalk"
+    return reasons
+
+
+def rival_named(name: str, problem: Problem) -> Rival:
+    return GcnAlign(problem) if name == "gcn_align" else _LINK_RIVALS[name][0](Links(problem))
+
+
+def fit_rival(name: str, problem: Problem, seed: int, allowance: float, seconds: float = math.inf) -> Tuned:
+    """The allowance alone decides the work, unless that would take more than `seconds`."""
+    return tune(rival_named(name, problem), validation_of(problem).sampled(), seed, allowance, seconds)

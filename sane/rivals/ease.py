@@ -1,0 +1,137 @@
+"""EASE (Steck 2019): each item is a ridge regression on all the others.
+
+With P = (XᵀX + λI)⁻¹, the weights are B = I − P/diag(P), column by column, and the scores are XB. With fewer users
+than items the dual is smaller: K = (XXᵀ + λI)⁻¹ gives XP = KX, and λ·P_jj = 1 − x_jᵀKx_j.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.linalg import lapack
+
+from sane.features.linear import one_blas_thread
+from sane.graph.compiling import compiled
+from sane.rivals.links import Links
+from sane.rivals.tuning import Knob, Model, Rival, Settings
+from sane.tasks.scorers import Scorer, chunks
+
+LARGEST = 16_000  # rows of the matrix that is inverted; two such matrices take 2 GB
+_PENALTIES = [round(2 ** (half / 2), 1) for half in range(33)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Regressions(Scorer):
+    matrix: sparse.csr_array  # X, without the items that are left out
+    inverse: np.ndarray  # P or K
+    members: np.ndarray  # the items of P, or the users of K, ascending
+    holders: sparse.csr_array | None  # items × the users of K; None: the inverse is P
+    gains: np.ndarray  # −1/diag(P)
+    boosts: np.ndarray  # of each item's score
+
+    def against_all(self, sources: np.ndarray) -> np.ndarray:
+        own = self.matrix[sources]
+        if self.holders is None:
+            scores = np.zeros(own.shape, np.float32)
+            scores[:, self.members] = own[:, self.members] @ self.inverse
+        else:
+            rows = self.inverse[self.members.searchsorted(sources).clip(max=len(self.members) - 1)]
+            rows[np.diff(own.indptr) == 0] = 0
+            scores = torch.from_numpy(self.holders @ rows.T).T.contiguous().numpy()  # NumPy transposes more slowly
+        scores *= self.gains * self.boosts
+        scores[own.nonzero()] += self.boosts[own.indices]
+        return scores
+
+
+@dataclass(frozen=True)
+class Ease(Rival):
+    """Exact if `size` reaches the number of linked users or items. Otherwise it keeps the `size` commonest items.
+
+    Scores are multiplied by the item's count to the power `popularity`.
+    """
+
+    effort: ClassVar = "size"
+    fewest_fits: ClassVar = 3
+    links: Links
+
+    def training_knobs(self) -> dict[str, Knob]:
+        guess = np.sqrt(self.links.matrix.nnz) / 4
+        largest = min(*self._linked_counts(), LARGEST)
+        sizes = [size for step in range(20) if (size := int(500 * 1.25**step)) < largest] + [largest]
+        penalty = Knob(_PENALTIES, min(_PENALTIES, key=lambda value: abs(value - guess)))
+        return {"penalty": penalty, "size": Knob(sizes, largest)}
+
+    def scoring_knobs(self) -> dict[str, Knob]:
+        return {"popularity": Knob([tenths / 10 for tenths in range(-10, 11)], 0.0)}
+
+    def _linked_counts(self) -> tuple[int, int]:
+        return int(np.count_nonzero(np.diff(self.links.matrix.indptr))), int(np.count_nonzero(self.links.counts))
+
+    def _is_dual(self, settings: Settings) -> bool:
+        users, items = self._linked_counts()
+        return settings["size"] == users < items
+
+    def fit_cost(self, settings: Settings) -> float:
+        size, dual = settings["size"], self._is_dual(settings)
+        lengths = (self.links.counts if dual else np.diff(self.links.matrix.indptr)).clip(max=size).astype(np.float64)
+        return 1.2e-11 * size**3 + 1e-8 * size**2 + 1e-9 * (1 + dual) * float(lengths @ lengths)
+
+    def score_cost(self, settings: Settings) -> float:
+        (users, items), links = self.links.matrix.shape, self.links.matrix.nnz
+        return 1.5e-9 * items + 2e-10 * (links if self._is_dual(settings) else settings["size"] * (10 + links / users))
+
+    def fit(self, settings: Settings, random: np.random.Generator) -> Model:
+        matrix, counts, penalty, holders = self.links.matrix, self.links.counts, settings["penalty"], None
+        if self._is_dual(settings):
+            members = np.flatnonzero(np.diff(matrix.indptr))
+            holders = matrix[members].T.tocsr()
+            inverse = _ridge_inverse(holders, penalty)
+            diagonal = (1 - _quadratic_forms(holders.indptr, holders.indices, inverse)) / penalty
+        else:
+            members, diagonal = np.sort(np.argsort(-counts, kind="stable")[: settings["size"]]), np.ones(len(counts))
+            inverse = _ridge_inverse(matrix[:, members], penalty)
+            diagonal[members] = inverse.diagonal()
+            matrix = matrix @ sparse.diags_array(np.isin(np.arange(len(counts)), members).astype(np.float32))
+        gains = (-1 / diagonal).astype(np.float32)
+        return lambda chosen: _Regressions(
+            matrix, inverse, members, holders, gains, counts.clip(min=1) ** np.float32(chosen["popularity"])
+        )
+
+
+def _ridge_inverse(matrix: sparse.csr_array, penalty: float) -> np.ndarray:
+    """(MᵀM + penalty·I)⁻¹ for M of 0 and 1, in the memory of the result. NaN if float32 cannot factorise it."""
+    size, columns = matrix.shape[1], matrix.tocsc()
+    gram = _gram(columns.indptr, columns.indices, matrix.indptr, matrix.indices)
+    gram.flat[:: size + 1] += penalty
+    with one_blas_thread():  # LAPACK sees the transpose, so its upper triangle is the lower one here
+        factor, failure = lapack.spotrf(gram.T, overwrite_a=True)
+        inverse = lapack.spotri(factor, overwrite_c=True)[0].T
+    for part in chunks(size, size):
+        inverse[part] += np.triu(inverse[:, part].T, part.start + 1)
+    return np.full_like(inverse, np.nan) if failure else inverse
+
+
+@compiled
+def _gram(column_starts: np.ndarray, rows: np.ndarray, row_starts: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    size = len(column_starts) - 1
+    gram = np.zeros((size, size), np.float32)
+    for column in range(size):
+        for row in rows[column_starts[column] : column_starts[column + 1]]:
+            for other in columns[row_starts[row] : row_starts[row + 1]]:
+                gram[column, other] += 1
+    return gram
+
+
+@compiled
+def _quadratic_forms(starts: np.ndarray, members: np.ndarray, square: np.ndarray) -> np.ndarray:
+    """xᵀ·square·x for each row x of a sparse matrix of 0 and 1."""
+    totals = np.zeros(len(starts) - 1)
+    for row in range(len(totals)):
+        own, total = members[starts[row] : starts[row + 1]], 0.0
+        for first in own:
+            for second in own:
+                total += square[first, second]
+        totals[row] = total
+    return totals
