@@ -20,6 +20,7 @@ _METHODS = {
     ("input", "spectral"): "table",
     ("input", "deepwalk"): "table",
     ("input", "node2vec"): "table",
+    ("input", "metapath2vec"): "table",
     ("input", "labels"): "labels",
 }
 
