@@ -21,6 +21,7 @@ from sane.runs.folder import claimed, is_finished
 from sane.sampling.sampler import is_large
 from sane.searchers.cost import CostModel
 from sane.searchers.listener import Listener
+from sane.searchers.ranking_trainer import RankingTrainer
 from sane.searchers.scale import fitted, narrowed
 from sane.searchers.trainer import Trainer, inputs_key
 from sane.space.architecture import NONE, Architecture
@@ -44,9 +45,12 @@ class Command(ABC, Generic[Result]):
     def __init__(
         self, dataset: Dataset, options: Options, plugins: Mapping[str, str], listener: Listener, started: float
     ) -> None:
+        ranks = dataset.problem.target.kind == "ranking"
+        if options.refit is None:  # a recommender should know the latest links
+            options = options.model_copy(update={"refit": ranks})
         self.dataset, self.options, self.listener, self.started = dataset, options, listener, started
         self.task, self.resources = task_for(dataset.problem), Resources(dataset.problem, options)
-        self.trainer = Trainer(dataset.problem, self.task, self.resources.device)
+        self.trainer = (RankingTrainer if ranks else Trainer)(dataset.problem, self.task, self.resources.device)
         self.costs = CostModel(self.trainer)
         self._plugins = dict(plugins)
 
@@ -122,7 +126,7 @@ class Command(ABC, Generic[Result]):
         problem = self.dataset.problem
         if not is_large(problem.graph) and inputs_key(architecture)[-1] == NONE:
             return 0.0
-        inputs = self.costs.of_inputs(architecture).memory * (1 + 2 * problem.inductive + self.options.refit)
+        inputs = self.costs.of_inputs(architecture).memory * (1 + 2 * problem.inductive + bool(self.options.refit))
         return inputs + self.costs.of_sampler(architecture).memory
 
     def memory_for(self, architecture: Architecture) -> float:

@@ -30,6 +30,7 @@ from sane.storage.arrays import load_arrays, save_arrays
 from sane.storage.atomic import write_json, write_text
 from sane.storage.journal import Journal
 from sane.tasks.metrics import sign_of
+from sane.tasks.scorers import Factors
 from sane.training.workers import Workers
 
 
@@ -40,6 +41,18 @@ class Contest:
     repeats: int  # searches by each entry
     finals: int  # trainings of each search's winner
     ablation: str | None = None
+
+
+def _as_arrays(final: Predictions) -> dict[str, np.ndarray]:
+    if isinstance(final.validation[0], Factors):
+        return {end: np.stack([vars(each)[end] for each in final.validation]) for end in ("sources", "candidates")}
+    return {"validation": np.stack(final.validation), "test": np.stack(final.test)}
+
+
+def _from_arrays(arrays: dict[str, np.ndarray]) -> Predictions:
+    if "sources" in arrays:
+        return Predictions(list(map(Factors, arrays["sources"], arrays["candidates"])), [])
+    return Predictions(list(arrays["validation"]), list(arrays["test"]))
 
 
 class CompareCommand(Command[Comparison]):
@@ -110,8 +123,7 @@ class CompareCommand(Command[Comparison]):
             workers.check()
             return journal.recall(str(number), partial(dict, error=str(fault)))
         tests = [scores(self.task, self.dataset, lead.predictions, {})[0]["test"] for lead in showing.leads]
-        final = {"validation": np.stack(showing.final.validation), "test": np.stack(showing.final.test)}
-        save_arrays(folder / SCRATCH / f"{number}.safetensors", final)
+        save_arrays(folder / SCRATCH / f"{number}.safetensors", _as_arrays(showing.final))
         record = {
             "seconds": [round(lead.seconds, 3) for lead in showing.leads],
             "validation": [lead.validation for lead in showing.leads],
@@ -126,13 +138,13 @@ class CompareCommand(Command[Comparison]):
         """The entry that leads on validation, and every entry's scores, with the error of its gap to that one."""
         models: dict[str, Predictions] = {heat.entry: Predictions([], []) for heat in heats.values()}
         for number, heat in heats.items():
-            arrays = load_arrays(folder / SCRATCH / f"{number}.safetensors")
-            models[heat.entry].validation.extend(arrays["validation"])
-            models[heat.entry].test.extend(arrays["test"])
-        values, sign = self.dataset.problem.validation.values, sign_of(self.task.metric)
+            final = _from_arrays(load_arrays(folder / SCRATCH / f"{number}.safetensors"))
+            models[heat.entry].validation.extend(final.validation)
+            models[heat.entry].test.extend(final.test)
+        problem, sign = self.dataset.problem, sign_of(self.task.metric)
 
         def goodness(name: str) -> float:
-            return sign * float(np.mean([self.task.score(each, values).metric for each in models[name].validation]))
+            return sign * float(np.mean([score.metric for score in models[name].judged(self.task, problem)]))
 
         leader = max(models, key=goodness)
         return leader, scores(self.task, self.dataset, models[leader], models)[0]["baselines"]

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from sane.commands.command import Command
-from sane.data.dataset import Dataset, Problem, joined_labels
+from sane.data.dataset import Dataset, Labels, Problem, joined_labels
 from sane.report.findings import Findings
 from sane.runs.folder import FORMAT, SCRATCH
 from sane.runs.members import save_members
+from sane.runs.recommending import Recommender, save_pairs
 from sane.runs.run import Run, averaged_chunks
 from sane.runs.scoring import decision_rule, scores
 from sane.runs.stored_graph import save_graph
@@ -18,10 +19,10 @@ from sane.searchers.checkpoints import Checkpoints
 from sane.searchers.finals import Ensemble, Predictions, refitted
 from sane.searchers.lab import Lab
 from sane.searchers.records import SlotHistory, Trial
-from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
 from sane.storage.atomic import write_json, write_text
 from sane.storage.journal import Journal
+from sane.tasks.ranking import with_links
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Product:
     baselines: dict[str, Predictions] = field(default_factory=dict)
     trials: list[Trial] = field(default_factory=list)
     slots: list[SlotHistory] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # baselines, with the reason
 
 
 class RunCommand(Command[Run]):
@@ -69,6 +71,7 @@ class RunCommand(Command[Run]):
         channels = [widths.early, widths.late]
         write_json(folder / "run.json", {"format": FORMAT, **manifest, "channels": channels, "ensembles": saved})
         result = self.provenance() | scored | self.headings()
+        result |= {"left_out": product.left_out} if product.left_out else {}
         result |= {"trials": len(product.trials), "seconds": lab.elapsed(), "refit": self.options.refit}
         curves = [course.curve for course in winner.courses] if winner else []
         findings = Findings(
@@ -85,27 +88,37 @@ class RunCommand(Command[Run]):
         write_json(folder / "result.json", result | {"seconds": round(lab.elapsed(), 2)})
 
     def _write_ensemble(self, folder: Path, name: str, ensemble: Ensemble, lab: Lab) -> dict[str, Any]:
-        dataset, members = self.dataset, ensemble.members
+        dataset, members, problem = self.dataset, ensemble.members, self.dataset.problem
         rule = decision_rule(self.task, dataset, ensemble.predictions)
         if self.options.refit:
             self.listener.stage("Refitting on all known labels")
-            trainer = Trainer(_with_all_labels(dataset), self.task, self.resources.device, self.trainer.sample)
+            problem = _with_all_labels(dataset)
+            trainer = type(self.trainer)(problem, self.task, self.resources.device, self.trainer.sample)
             members = refitted(lab, trainer, ensemble, self.options.seed)
         save_members(folder / name, members)
         if name == "members":
             self.listener.stage("Writing the predictions")
-            chunks = averaged_chunks(rule, members, dataset.problem.graph, threads=self.resources.cores)
-            rows = prediction_rows(
-                chunks, rule, dataset.problem.target, row_names(dataset.problem.graph, dataset.ids, dataset.id_column)
-            )
+            if rule.kind == "ranking":
+                save_pairs(folder, problem.train, known := _known_labels(dataset))
+                rows = Recommender(members, problem.graph, dataset.ids, problem.train, known).rows()
+            else:
+                chunks = averaged_chunks(rule, members, problem.graph, threads=self.resources.cores)
+                names = row_names(problem.graph, dataset.ids, dataset.id_column)
+                rows = prediction_rows(chunks, rule, problem.target, names)
             write_rows(rows, folder / "predictions.csv")
         return {"size": len(members), "task": rule.to_dict()}
 
 
+def _known_labels(dataset: Dataset) -> Labels:
+    parts = dataset.problem.train, dataset.problem.validation, dataset.test
+    return joined_labels(*(part for part in parts if part is not None))
+
+
 def _with_all_labels(dataset: Dataset) -> Problem:
     """A class that only the test split has stays out, as the networks have no output for it."""
-    problem = dataset.problem
-    known = joined_labels(*(part for part in (problem.train, problem.validation, dataset.test) if part is not None))
+    problem, known = dataset.problem, _known_labels(dataset)
+    if problem.target.kind == "ranking":
+        return replace(problem, graph=with_links(problem.graph, known), train=known)
     if problem.target.kind == "classification":
         known = known.take(known.values >= 0)
     return replace(problem, train=known, inductive=False)

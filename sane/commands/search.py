@@ -13,6 +13,7 @@ from sane.features.member import is_portable
 from sane.features.pipeline import is_transductive
 from sane.features.trees import trees_cost
 from sane.report.wording import format_duration
+from sane.runs.ranking_scores import ranking_seconds
 from sane.sampling.sampler import is_large
 from sane.searchers.allowance import Budget, Plan
 from sane.searchers.baselines import fit_baselines
@@ -33,6 +34,7 @@ _MOST_WORKERS = 6  # a race's later heats could not keep more busy
 _PLAN_SECONDS = 50.0  # counted; raised for a large graph to _PLAN_TRAININGS trainings of a plain GCN
 _PLAN_TRAININGS, _SAMPLED_TRAININGS = 36, 14
 _MOST_TRAININGS = 400  # a tiny graph has little to tell candidates apart by
+_LATER_BEST = 1.3  # how much later than the search's a final training's best epoch may come
 _WHOLE_SHARE = 0.45  # of a budget, for the finalists of a search on samples
 
 
@@ -83,8 +85,9 @@ class SearchCommand(RunCommand):
             return
         problem, costs = self.dataset.problem, self.costs
         passes = (2 + FINALISTS) * costs.of_inference(self._plain).seconds + costs.of_inputs(self._plain).seconds
+        trees = 0.0 if self.task.kind == "ranking" else trees_cost(problem, len(problem.held_out_rows))
         spent = time.perf_counter() - self.started + self._closing_seconds(budget)
-        if (least := spent + passes + trees_cost(problem, len(problem.held_out_rows)) / 2) > budget:
+        if (least := spent + passes + trees / 2) > budget:
             raise SaneError(
                 f"Reading, scoring and predicting this graph alone take about {format_duration(least)}.\n"
                 f"Give a --budget of {math.ceil(2 * least / 60)}m or more, or --seeds 0 to stop at the architecture."
@@ -114,6 +117,8 @@ class SearchCommand(RunCommand):
     def _closing_seconds(self, budget: float) -> float:
         """For predicting, scoring and writing, and for the process to end."""
         problem = self.dataset.problem
+        if self.task.kind == "ranking":
+            return 1.0 + 0.02 * budget + self._ranking_seconds(self._plain, 3)
         cells = problem.graph.row_count * (len(problem.target.names) + 2)
         return 1.0 + 0.02 * budget + 2e-7 * cells
 
@@ -144,17 +149,18 @@ class SearchCommand(RunCommand):
             self.space, lab, options.seed, memory, finals, options.trials, options.epochs, options.ceilings, set_aside
         )
         baselines: dict[str, Predictions] = {}
+        left_out: dict[str, str] = {}
         if seeds:
-            search.chores.append(lambda: baselines.update(fit_baselines(search, seeds)))
+            search.chores.append(lambda: baselines.update(fit_baselines(search, seeds, left_out)))
         # Loaded now, so that the time it takes is spent before the deadline is set against the rest.
         search.chores.append(lambda: import_module("sane.report.plots"))
         winner = run_searcher(self.searcher, search)
         search.meanwhile()
-        product = Product(winner.architecture, {}, baselines, search.trials, search.slots)
+        product = Product(winner.architecture, {}, baselines, search.trials, search.slots, left_out)
         if seeds:
             contenders = finalists_beside(search, winner) if self.trainer.sample else [winner]
             bound = [trial.architecture for trial in contenders if not is_portable(trial.architecture)]
-            portable = _portable(search, bound[0]) if bound else {}
+            portable = _portable(search, bound[0]) if bound and self.task.kind != "ranking" else {}
             members = (self._on_the_whole if self.trainer.sample else self._retrained)(search, winner, seeds)
             product.architecture = members.members[0].architecture
             product.ensembles = {"members": members} | ({} if is_portable(product.architecture) else portable)
@@ -164,7 +170,20 @@ class SearchCommand(RunCommand):
         """What a budget has left, less what predicting and refitting will take."""
         costs, graph = search.lab.costs, self.dataset.problem.graph
         predicting = 2 * costs.of_inference(architecture).seconds if is_large(graph) else costs.of(architecture).epoch
-        return search.lab.allowance.seconds_left() / (2 if self.options.refit else 1) - seeds * predicting
+        left = search.lab.allowance.seconds_left() - seeds * predicting
+        if self.task.kind != "ranking":
+            return left / (2 if self.options.refit else 1)
+        left -= self._ranking_seconds(architecture, seeds) - self._ranking_seconds(self._plain, 3)
+        if not self.options.refit:
+            return left
+        # Training goes on until the time is up, but a refit stops at the best epoch.
+        workers, best = search.lab.workers.count, search.trial_of(architecture)
+        epochs = _LATER_BEST * (best.outcome.best_epoch if best else math.inf)
+        refitting = math.ceil(seeds / workers) * workers * epochs * costs.of(architecture).epoch
+        return max(left - search.limits(refitting).batch, left / 2)
+
+    def _ranking_seconds(self, architecture: Architecture, seeds: int) -> float:
+        return ranking_seconds(self.dataset, self.trainer.network(architecture).out_channels, seeds)
 
     def _retrained(self, search: Search, trial: Trial, seeds: int) -> Ensemble:
         winner = trial.architecture

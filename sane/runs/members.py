@@ -10,7 +10,7 @@ from sane.errors import SaneError
 from sane.features.member import Member
 from sane.features.pipeline import FittedInputs
 from sane.graph.layout import PLAIN, Layout
-from sane.nn.network import Network
+from sane.nn.encoder import network_class
 from sane.space.architecture import Architecture
 from sane.storage.arrays import load_arrays, save_arrays
 from sane.training.loop import seeded
@@ -53,7 +53,7 @@ def load_member(folder: Path, sizes: Sequence[int], device: torch.device, layout
     )
     weights = {name: torch.from_numpy(array) for name, array in arrays.items() if not name.startswith(INPUTS_PREFIX)}
     try:
-        network = seeded(0, lambda: Network(architecture, *channels_of(arrays), layout=layout))
+        network = seeded(0, lambda: network_class(layout)(architecture, *channels_of(arrays), layout=layout))
         network.load_state_dict(weights)
     except (KeyError, RuntimeError):
         raise SaneError(f"The weights in {folder} do not fit its architecture.json.\nRestore both files.") from None

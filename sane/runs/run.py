@@ -23,12 +23,14 @@ from sane.runs.folder import copy_contents, read_json, read_manifest
 from sane.runs.members import channels_of, load_member
 from sane.runs.model import Model
 from sane.runs.new_graph import matching_rows, read_new_graph, with_its_features
+from sane.runs.recommending import Recommender, load_pairs, renumbered
 from sane.runs.stored_graph import load_graph
 from sane.runs.tables import embedding_rows, prediction_rows, row_names, write_rows
 from sane.sampling.sampler import is_large
 from sane.space.architecture import Architecture
 from sane.storage.arrays import load_arrays
 from sane.tasks.node import Task, task_from_dict
+from sane.tasks.ranking import with_links
 from sane.training.inference import inference_cost
 from sane.training.machine import device_named
 from sane.training.workers import Workers
@@ -84,19 +86,42 @@ class Run:
         path = self.folder / "trials.csv"
         return pd.read_csv(path) if path.exists() else pd.DataFrame()
 
-    def predict(self, data: object = None, *, embeddings: bool = False, **tables: Any) -> pd.DataFrame:
+    def predict(
+        self,
+        data: object = None,
+        *,
+        embeddings: bool = False,
+        top: int | None = None,
+        pairs: object = None,
+        **tables: Any,
+    ) -> pd.DataFrame:
         """A row for each node of the run's own graph, of `data`, or of new tables (`nodes=`, `edges=`, …).
 
-        With `embeddings`, the rows hold what the first member's head reads, in place of predictions.
+        With `embeddings`, the rows hold what the first member's head reads, in place of predictions. A ranking gives
+        each source's `top` candidates (20) among those that it does not have, or scores a table of `pairs`.
         """
-        return pa.concat_tables(self._rows(data, embeddings, **tables)).to_pandas()
+        return pa.concat_tables(self._rows(data, embeddings, top, pairs, **tables)).to_pandas()
 
-    def write(self, path: str | Path, data: object = None, *, embeddings: bool = False, **tables: Any) -> int:
+    def write(
+        self,
+        path: str | Path,
+        data: object = None,
+        *,
+        embeddings: bool = False,
+        top: int | None = None,
+        pairs: object = None,
+        **tables: Any,
+    ) -> int:
         """Stream the rows of `predict` into a CSV, TSV or Parquet file, and return their number."""
-        return write_rows(self._rows(data, embeddings, **tables), Path(path).expanduser())
+        return write_rows(self._rows(data, embeddings, top, pairs, **tables), Path(path).expanduser())
 
-    def _rows(self, data: object, embeddings: bool, memory: Memory = None, **tables: Any) -> Iterator[pa.Table]:
+    def _rows(
+        self, data: object, embeddings: bool, top: int | None, pairs: object, memory: Memory = None, **tables: Any
+    ) -> Iterator[pa.Table]:
         tables = {key: value for key, value in tables.items() if value is not None}
+        ranks, header = self._target.kind == "ranking", pairs is None or tables.pop("header", True)
+        if not ranks and (top is not None or pairs is not None):
+            raise SaneError("--top and --pairs are for runs that predict links or align graphs.\nLeave them out.")
         group, known = "members", None
         stored = load_graph(self.folder / "graph.safetensors")
         own = partial(with_its_features, self._data, stored, memory)
@@ -108,6 +133,14 @@ class Run:
             if is_bound and (known := matching_rows(stored.graph, stored.ids, graph, ids)) is None:
                 group = "portable"
         members = self._members(group, Layout.of(stored.graph))
+        if ranks:
+            fitted, taken = load_pairs(self.folder)
+            if data is None and not tables:
+                graph = with_links(graph, fitted)
+            else:
+                rows = known if is_bound else matching_rows(stored.graph, stored.ids, graph, ids)
+                fitted, taken = (renumbered(each, rows, stored.graph.node_count) for each in (fitted, taken))
+            return Recommender(members, graph, ids, fitted, taken, known).rows(top, pairs, embeddings, header)
         if is_large(graph) and members[0].network.runs_by_layers:
             needs = [
                 Need(inference_cost(members[0].network, graph).memory, "a layer's states"),

@@ -9,6 +9,7 @@ import numpy as np
 
 from sane.data.dataset import Dataset
 from sane.report.findings import Answers
+from sane.runs.ranking_scores import ranking_scores
 from sane.searchers.finals import Predictions
 from sane.tasks.node import Task
 
@@ -51,6 +52,8 @@ class _Judged:
 
 
 def decision_rule(task: Task, dataset: Dataset, predictions: Predictions) -> Task:
+    if task.kind == "ranking":
+        return task
     return task.tuned(_mean(predictions.validation), dataset.problem.validation.values)
 
 
@@ -66,8 +69,10 @@ def _splits(task: Task, dataset: Dataset, predictions: Predictions) -> dict[str,
 
 def scores(
     task: Task, dataset: Dataset, winner: Predictions, baselines: Mapping[str, Predictions]
-) -> tuple[dict[str, Any], Answers]:
+) -> tuple[dict[str, Any], Answers | None]:
     """result.json's `validation`, `test` and `baselines`, and the decisions behind the headline score."""
+    if task.kind == "ranking":
+        return ranking_scores(dataset, winner, baselines), None
     own = _splits(task, dataset, winner)
     resampled = {name: split.resampled() for name, split in own.items()}
 

@@ -59,15 +59,19 @@ def _pieces(chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     return chain.from_iterable(map(row_chunks, chunks))
 
 
-def row_names(graph: Graph, ids: pa.Array | None, id_column: str) -> RowNames:
-    """An edge goes by its two ends."""
-
+def node_names(graph: Graph, ids: pa.Array | None) -> Callable[[np.ndarray], pa.Array]:
     def spelled(nodes: np.ndarray) -> pa.Array:
         if ids is not None:
             return ids.take(nodes)
         schema = graph.schema
         return pa.array(nodes if schema is None else nodes - schema.starts[schema.node_types[nodes]])
 
+    return spelled
+
+
+def row_names(graph: Graph, ids: pa.Array | None, id_column: str) -> RowNames:
+    """An edge goes by its two ends."""
+    spelled = node_names(graph, ids)
     if (pairs := graph.pairs) is None:
         return lambda rows: {id_column: spelled(rows)}
     return lambda rows: {"source": spelled(pairs.ends[rows, 0]), "destination": spelled(pairs.ends[rows, 1])}

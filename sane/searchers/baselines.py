@@ -14,25 +14,62 @@ from sane.searchers.search import Search
 from sane.space.architecture import Architecture
 from sane.storage.arrays import release_pages
 
-_SHARES = {"sgc": 0.04, "trees": 0.05}  # of the allowance
+_SHARES = {"sgc": 0.04, "trees": 0.05, "ranking": 0.12}  # of the allowance
+_OVERRUN = 1.5  # times its counted seconds, for a baseline under a budget
 _TREES_COST = 2.0  # counted seconds: they bound their own work
 
 
-def fit_baselines(search: Search, seeds: int) -> dict[str, Predictions]:
-    lab, problem = search.lab, search.lab.trainer.problem
+def fit_baselines(search: Search, seeds: int, left_out: dict[str, str]) -> dict[str, Predictions]:
+    """Those of a ranking that do not suit it are added to `left_out`, with the reason."""
+    lab = search.lab
     lab.listener.stage("Training the baselines")
+    standard = replace(search, space=standard_space(lab.trainer), trials=[], ceilings=Ceilings())
+    if lab.trainer.task.kind == "ranking":
+        return _of_ranking(standard, seeds, left_out)
+    return _of_labels(standard, seeds)
+
+
+def _networks(search: Search, seeds: int) -> dict[str, Predictions]:
+    tuned = {name: _tuned_network(search, rival, seeds) for name, rival in search.lab.trainer.playbook.rivals().items()}
+    return {name: predictions for name, predictions in tuned.items() if predictions is not None}
+
+
+def _of_ranking(search: Search, seeds: int, left_out: dict[str, str]) -> dict[str, Predictions]:
+    from sane.rivals.catalogue import lineup
+
+    lab = search.lab
+    allowances, reasons = lineup(lab.trainer.problem, _SHARES["ranking"] * search.total)
+    left_out.update(reasons)
+    futures = {}
+    for name, allowance in allowances.items():
+        seconds = search.limits(_OVERRUN * allowance).batch * lab.workers.count
+        futures[name] = lab.workers.submit(lab.workers.delegate, _rival, name, search.seed, allowance, seconds)
+    networks, tuned = _networks(search, seeds), {name: future.result() for name, future in futures.items()}
+    lab.allowance.charge(sum(cost for _, cost in tuned.values()))
+    return {name: predictions for name, (predictions, _) in tuned.items()} | networks
+
+
+def _rival(bench: Bench, name: str, seed: int, allowance: float, seconds: float) -> tuple[Predictions, float]:
+    """And its counted seconds."""
+    from sane.rivals.catalogue import fit_rival
+
+    tuned = fit_rival(name, bench.trainer.problem, seed, allowance, seconds)
+    return Predictions([tuned.scorer], [], tuned.settings), tuned.cost
+
+
+def _of_labels(search: Search, seeds: int) -> dict[str, Predictions]:
+    lab, problem = search.lab, search.lab.trainer.problem
     rows, count = problem.held_out_rows, len(problem.validation.rows)
     seconds = search.limits(_SHARES["trees"] * search.total).batch * lab.workers.count
     trees = lab.workers.submit(lab.workers.delegate, _trees, search.seed, seconds, rows)
-    standard = replace(search, space=standard_space(lab.trainer), trials=[], ceilings=Ceilings())
-    networks = {name: _tuned_network(standard, rival, seeds) for name, rival in lab.trainer.playbook.rivals().items()}
+    networks = _networks(search, seeds)
     typical = np.array(lab.trainer.task.typical)
     tables = {"trivial": np.broadcast_to(typical, (len(rows), len(typical))), "trees": trees.result()}
     lab.allowance.charge(_TREES_COST)
-    if lab.trainer.sample and problem.graph.level == "node":
-        networks["sgc"] = _tuned_sgc(standard, seeds)
+    if lab.trainer.sample and problem.graph.level == "node" and (sgc := _tuned_sgc(search, seeds)):
+        networks["sgc"] = sgc
     others = {name: Predictions([table[:count]], [table[count:]]) for name, table in tables.items()}
-    return others | {name: predictions for name, predictions in networks.items() if predictions is not None}
+    return others | networks
 
 
 def _trees(bench: Bench, seed: int, seconds: float, rows: np.ndarray) -> np.ndarray:

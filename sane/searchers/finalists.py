@@ -3,8 +3,6 @@
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from sane.searchers.bench import Job
 from sane.searchers.cost import CostModel
 from sane.searchers.finals import Ensemble, ensemble_of, trained
@@ -52,6 +50,6 @@ def best_on_the_whole(search: Search, winner: Trial, seconds: float) -> tuple[Jo
     lab.listener.stage("Judging the finalists by exact inference")
     ensembles = {job: ensemble_of(lab, [job]) for job in kept}
     for job, ensemble in ensembles.items():
-        predictions = np.mean(ensemble.predictions.validation, axis=0)
-        jobs[job].confirmed_merit = lab.trainer.task.score(predictions, lab.trainer.problem.validation.values).merit
+        (score,) = ensemble.predictions.judged(lab.trainer.task, lab.trainer.problem)
+        jobs[job].confirmed_merit = score.merit - jobs[job].handicap
     return max(ensembles.items(), key=lambda pair: jobs[pair[0]].confirmed_merit or 0.0)

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from sane.data.dataset import Labels
+from sane.data.dataset import Labels, Problem
 from sane.errors import SaneError
 from sane.features.member import Member, outputs
+from sane.features.rankers import scorers_of
 from sane.searchers.bench import Job
 from sane.searchers.lab import Lab, Limits
 from sane.searchers.trainer import Trainer
 from sane.space.architecture import Architecture
-from sane.tasks.node import Task
+from sane.tasks.held_out import pair_matrix, validation_of
+from sane.tasks.node import Score, Task
 from sane.training.loop import Checkpoint, Course
 
 _LEFT_UNUSED = 0.02  # the share of a budget that is not worth another pass
@@ -23,10 +26,19 @@ _SHARPNESS = np.geomspace(1 / 8, 32, 49)
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """A matrix for each model: of the validation rows, and of `Problem.test_rows`."""
+    """A matrix for each model: of the validation rows, and of `Problem.test_rows`.
 
-    validation: list[np.ndarray]
+    A ranking has a `Scorer` for each model instead, which serves any pairs, so its `test` is empty.
+    """
+
+    validation: list[Any]
     test: list[np.ndarray]
+    settings: dict[str, Any] = field(default_factory=dict)  # those that tuning chose for a baseline
+
+    def judged(self, task: Task, problem: Problem) -> list[Score]:
+        """Each model, on validation."""
+        truth: Any = validation_of(problem).sampled() if task.kind == "ranking" else problem.validation.values
+        return [task.score(each, truth) for each in self.validation]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +82,9 @@ def ensemble_from(trainer: Trainer, architecture: Architecture, checkpoints: Seq
     for checkpoint in checkpoints:
         training.resume(checkpoint)
         members.append(trainer.member(architecture, training))
+    if task.kind == "ranking":
+        scorers = scorers_of(members, problem.graph, pair_matrix(problem.graph, problem.train))
+        return Ensemble(members, Predictions(scorers, []), courses, 1.0)
     rows, count = problem.held_out_rows, len(problem.validation.rows)
     held_out = outputs(members, problem.graph, rows=rows)
     logits = [each[:count] for each in held_out]
@@ -108,16 +123,18 @@ def refitted(lab: Lab, trainer: Trainer, ensemble: Ensemble, seed: int) -> list[
     No validation could tell a half-trained model from a good one, so a late budget drops members, not epochs.
     """
     architecture = ensemble.members[0].architecture
+    cost = lab.costs.of(architecture).epoch * trainer.steps(architecture) / lab.trainer.steps(architecture)
 
     def refit(index: int) -> Member | None:
         epochs = ensemble.courses[index].best_epoch
-        if index and lab.allowance.seconds_left() < epochs * lab.costs.of(architecture).epoch:
+        if index and lab.allowance.is_timed and lab.allowance.left() < epochs * cost * lab.workers.count:
             return None
         training = trainer.start(architecture, seed + index)
         # Validating only at the end makes the last epoch the best: the validation rows are now trained on.
         training.run(epochs, None, stride=epochs, go_on=lab.bench.go_on_for(math.inf, training))
         member = trainer.member(architecture, training)
-        member.network.scale_logits(ensemble.sharpness)
+        if ensemble.sharpness != 1:
+            member.network.scale_logits(ensemble.sharpness)
         return member
 
     return [member for member in lab.workers.map(refit, range(len(ensemble.members))) if member is not None]

@@ -14,6 +14,7 @@ from sane.features.member import Member
 from sane.features.pipeline import FittedInputs, InputPipeline
 from sane.graph.graph import Graph
 from sane.graph.layout import Layout
+from sane.nn.encoder import network_class
 from sane.nn.network import Candidates, Network
 from sane.sampling.batch import NodeInputs
 from sane.sampling.sampler import Sampler, SetUp, is_large
@@ -149,7 +150,7 @@ class Trainer:
             self.pipeline.widths(architecture.scaling, architecture.inputs),
             len(self.problem.target.names),
         )
-        return Network(architecture, widths.early, outputs, widths.late, candidates, self.layout)
+        return network_class(self.layout)(architecture, widths.early, outputs, widths.late, candidates, self.layout)
 
     def start(self, architecture: Architecture, seed: int, candidates: Candidates | None = None) -> Training:
         """A fresh network at epoch 0; with `candidates`, a supernet."""

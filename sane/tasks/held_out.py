@@ -102,9 +102,9 @@ class HeldOut:
     def of(cls, metric: str, wanted: sparse.csr_array, known: sparse.csr_array, closed: ArrayLike = ()) -> "HeldOut":
         return cls(metric, wanted, known, np.flatnonzero(np.diff(wanted.indptr)), np.asarray(closed, np.int64))
 
-    def sampled(self) -> "HeldOut":
-        """With few enough sources to judge every few epochs, and always the same ones."""
-        count = max(_QUICK_CELLS // self.wanted.shape[1], _QUICK_SOURCES)
+    def sampled(self, cells: int = _QUICK_CELLS) -> "HeldOut":
+        """With always the same sources: by default, few enough to judge every few epochs."""
+        count = max(cells // self.wanted.shape[1], _QUICK_SOURCES)
         return replace(self, sources=np.sort(np.random.default_rng(0).permutation(self.sources)[:count]))
 
     def places(self, scorer: Scorer) -> Places:

@@ -1,4 +1,4 @@
-"""Node tasks: the loss, how logits become predictions, and how predictions are judged.
+"""Tasks: the loss, how logits become predictions, and how predictions are judged.
 
 Predictions are [rows, outputs]: probabilities, or the regressed value in the user's units.
 """
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from sane.data.dataset import Problem, TaskKind
 from sane.errors import SaneError, unknown_name
+from sane.tasks.held_out import metric_of
 from sane.tasks.metrics import METRICS
 
 _DOMINANT_SHARE = 0.8  # above this, guessing the commonest class would look good by accuracy
@@ -70,7 +71,7 @@ class Task(ABC):
         return metric.function(self.truth(values), self.decide(predictions) if metric.reads_decisions else predictions)
 
     @abstractmethod
-    def score(self, predictions: np.ndarray, values: np.ndarray) -> Score: ...
+    def score(self, predictions: Any, values: Any) -> Score: ...
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind, **asdict(self)}
@@ -162,7 +163,25 @@ class Regression(Task):
         return Score(-error / self.scale, error)
 
 
-_TASKS: dict[str, Any] = {task.kind: task for task in (Classification, MultiLabel, Regression)}
+@dataclass(frozen=True)
+class Ranking(Task):
+    """Its logits are a pair's lead over its negatives in training, and embeddings otherwise."""
+
+    kind = "ranking"
+
+    def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return F.softplus(-logits)
+
+    def predictions(self, logits: Tensor) -> np.ndarray:
+        return logits.numpy(force=True)
+
+    def score(self, predictions: Any, values: Any) -> Score:
+        """Of a `Scorer` on some `HeldOut` pairs."""
+        metric = values.measure(predictions)
+        return Score(metric, metric)
+
+
+_TASKS: dict[str, Any] = {task.kind: task for task in (Classification, MultiLabel, Regression, Ranking)}
 
 
 def task_from_dict(saved: dict[str, Any]) -> Task:
@@ -172,6 +191,8 @@ def task_from_dict(saved: dict[str, Any]) -> Task:
 def task_for(problem: Problem) -> Task:
     """The task, with its metric inferred from the training labels unless the problem names one."""
     kind, values, metric = problem.target.kind, problem.train.values, problem.metric
+    if kind == "ranking":
+        return Ranking(metric_of(problem), [])
     if metric is not None:
         suitable = [name for name, entry in METRICS.items() if kind in entry.kinds]
         if metric not in suitable:

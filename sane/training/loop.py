@@ -128,6 +128,7 @@ class Training:
         self.optimiser = Adam(network.parameters(), settings.learning_rate, settings.weight_decay)
         self._averaged = copy.deepcopy(network).eval()
         self._state, self._averaged_state = (list(each.state_dict().values()) for each in (network, self._averaged))
+        self._floats = [list(filter(torch.is_floating_point, each)) for each in (self._averaged_state, self._state)]
         self._best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
         self._team, self._clip = Alone(network), settings.gradient_clip
 
@@ -150,9 +151,7 @@ class Training:
         self.optimiser.apply(gradients if self._clip is None else clipped(gradients, self._clip))
         self.course.steps += 1
         rate = max(_AVERAGING / (self.course.steps + _AVERAGING - 1), _SLOWEST_AVERAGING)
-        for averaged, current in zip(self._averaged_state, self._state, strict=True):
-            if current.is_floating_point():
-                averaged.lerp_(current, rate)
+        torch._foreach_lerp_(self._floats[0], self._floats[1], rate)
         return value
 
     def validate(self, path: Path | None = None) -> Score:

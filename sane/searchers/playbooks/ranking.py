@@ -1,9 +1,156 @@
 """The playbooks of link prediction and of entity alignment."""
 
-from sane.searchers.playbooks.typed import TypedPlaybook
+from dataclasses import replace
+from typing import ClassVar
+
+from sane.searchers.playbooks.node import Playbook, Rival
+from sane.searchers.standards import design
+from sane.space.architecture import NONE, Architecture
+from sane.space.choice import Choice
+from sane.space.registry import INPUTS
+from sane.space.space import Decisions, Space, load_space, name_of
+from sane.tasks.objectives import objective_of
+
+_SAMPLERS = ("full", "neighbor")
+_EMBEDDINGS = ("identity", "anchors")
+_USUAL = ("activation", "dropout", "normalise_embedding", "layer_aggregator")
 
 
-class LinkPlaybook(TypedPlaybook): ...
+def _is_late(name: str) -> bool:
+    return Choice(name=name).make(INPUTS).late
 
 
-class AlignmentPlaybook(TypedPlaybook): ...
+def _light(depth: int, rate: float, decay: float, *inputs: str, **settings: object) -> Decisions:
+    usual = {"activation": "identity", "dropout": 0.0, "normalise_embedding": True, "heads": 1}
+    return design("lightgcn", depth, rate, decay, *inputs) | usual | settings
+
+
+def _softmax(temperature: float, popularity: float = 0.0) -> Decisions:
+    options = {"temperature": temperature, "popularity": popularity}
+    return {"training.objective": "softmax"} | {f"training.objective.softmax.{key}": options[key] for key in options}
+
+
+class _RankingPlaybook(Playbook):
+    embedding: ClassVar[object]  # the input that tells nodes apart where nothing else does
+
+    @property
+    def space(self) -> str:
+        return self.problem.graph.level
+
+    @property
+    def supernet(self) -> Decisions:
+        return self.plain | {"width": 32}
+
+    def narrowed(self, space: Space) -> Space:
+        """A featureless node is nothing without an embedding, so that is no decision."""
+        space, schema = super().narrowed(space), self.problem.graph.schema
+        assert schema is not None
+        samplers = [each for each in space.listed("sampler") if name_of(each) in _SAMPLERS]
+        space = space.listing(
+            {"sampler": samplers or [_SAMPLERS[self.sampled]], "propagation": ["none"], "subgraphs": ["none"]}
+        )
+        inputs = [each for each in space.inputs if not _is_late(name_of(each))]
+        if name_of(self.embedding) not in map(name_of, inputs):
+            inputs.append(self.embedding)
+        fixed = {f"inputs.{name_of(self.embedding)}": [True]} if self._needs_embeddings else {}
+        return replace(space, inputs=tuple(inputs), fixed={**space.fixed, **fixed})
+
+    @property
+    def _needs_embeddings(self) -> bool:
+        graph = self.problem.graph
+        assert graph.schema is not None
+        return any(graph.schema.featureless[graph.schema.node_types[end.start]] for end in graph.ends)
+
+    def completed(self, architecture: Architecture) -> Architecture:
+        """A node classifier's dropout and decay would erase the embeddings."""
+        usual, given = load_space(self.space).closest(self.plain)[0], architecture.model_fields_set
+        settings, training = usual.to_dict(), architecture.to_dict()["training"]
+        unsaid = {key: settings[key] for key in _USUAL if key not in given}
+        if not any(choice.name in _EMBEDDINGS for choice in architecture.inputs) and self._needs_embeddings:
+            unsaid["inputs"] = [*architecture.to_dict()["inputs"], *settings["inputs"]]
+        elif "inputs" not in given:
+            unsaid["inputs"] = settings["inputs"]
+        written = {key: training[key] for key in architecture.training.model_fields_set & training.keys()}
+        if "objective" not in written:
+            is_unit = unsaid.get("normalise_embedding", architecture.normalise_embedding)
+            written["objective"] = settings["training"]["objective"] if is_unit else "bpr"
+        return architecture.replace(**unsaid, training=settings["training"] | written)
+
+    def refusal(self, architecture: Architecture) -> str | None:
+        if architecture.sampler.name not in _SAMPLERS:
+            return "A ranking needs the embeddings of the nodes that it compares.\nUse the sampler full or neighbor."
+        if architecture.propagation != NONE or architecture.subgraphs != NONE:
+            return 'A ranking has no use for "propagation" or "subgraphs".\nFor LightGCN, use the aggregator lightgcn.'
+        if late := [choice.name for choice in architecture.inputs if _is_late(choice.name)]:
+            return f"The input {late[0]} needs labelled nodes, but here pairs are labelled.\nLeave it out."
+        if objective_of(architecture).triples and architecture.heterogeneity.name != "kgat":
+            return 'The loss on triples trains KGAT\'s relations.\nUse "heterogeneity": "kgat", or leave "triples" out.'
+        return super().refusal(architecture)
+
+
+class LinkPlaybook(_RankingPlaybook):
+    embedding: ClassVar[object] = {"name": "identity", "of": "all"}
+
+    @property
+    def plain(self) -> Decisions:
+        return _light(2, 0.03, 1e-9, "identity", layer_aggregator="mean") | _softmax(0.2, 0.15)
+
+    def standards(self) -> list[Decisions]:
+        plain = self.plain
+        weighted = {"training.learning_rate": 0.01, "layer_aggregator": "concat"}
+        return [
+            plain,
+            plain | {"depth": 3, "width": 128},
+            plain | _softmax(0.3, 0.2) | {"dropout": 0.1},
+            plain | _softmax(0.12, 0.08) | {"depth": 3},
+            plain | {"depth": 1, "layer_aggregator": "concat", "input_dropout": 0.1, "inputs.relations": True},
+            plain | weighted | {"aggregator": "gcn", "dropout": 0.1},
+            plain | weighted | {"aggregator": "sage_mean", "inputs.identity": False, "activation": "tanh"},
+            plain | weighted | {"heterogeneity": "kgat", "depth": 1},
+        ]
+
+    def rivals(self) -> dict[str, Rival]:
+        """As published: dot products, trained by BPR."""
+        bpr = {"normalise_embedding": False, "training.objective": "bpr"}
+        lightgcn = [
+            _light(depth, rate, decay, "identity", layer_aggregator="mean") | bpr
+            for depth, rate, decay in [(3, 0.05, 1e-7), (2, 0.05, 1e-6), (3, 0.1, 1e-8)]
+        ]
+        paper = bpr | {"heterogeneity": "kgat", "layer_aggregator": {"name": "unit_concat", "first": False}}
+        with_triples = {"training.objective": {"name": "bpr", "triples": 1.0}}
+        kgat = [
+            _light(depth, rate, decay, "identity", dropout=0.1) | paper | loss
+            for depth, rate, decay, loss in [
+                (2, 0.01, 1e-6, with_triples),
+                (1, 0.02, 1e-6, {}),
+                (3, 0.01, 1e-7, with_triples),
+            ]
+        ]
+        return {"lightgcn": Rival(lightgcn, 0.08), "kgat": Rival(kgat, 0.08)}
+
+
+class AlignmentPlaybook(_RankingPlaybook):
+    embedding = "anchors"
+
+    @property
+    def plain(self) -> Decisions:
+        settings = {"layer_aggregator": "unit_concat", "width": 128, "dropout": 0.1}
+        return _light(2, 0.01, 0.0, "anchors", "relations", **settings) | _softmax(0.1)
+
+    def standards(self) -> list[Decisions]:
+        plain = self.plain
+        return [
+            plain,
+            plain | {"depth": 3},
+            plain | {"width": 256} | _softmax(0.06),
+            plain | {"inputs.identity": True, "dropout": 0.2},
+            plain | {"inputs.relations": False},
+        ]
+
+    def rivals(self) -> dict[str, Rival]:
+        return {}
+
+    def refusal(self, architecture: Architecture) -> str | None:
+        if objective_of(architecture).popularity:
+            return 'An entity has one counterpart, so none is more popular than another.\nLeave "popularity" out.'
+        return super().refusal(architecture)

@@ -1,0 +1,106 @@
+"""What a ranking's run predicts: each source's best candidates, or the scores of given pairs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sane.data.dataset import Labels, joined_labels
+from sane.errors import SaneError
+from sane.features.member import Member, outputs
+from sane.features.rankers import scorers_of
+from sane.graph.graph import Graph
+from sane.runs.given_pairs import read_pairs
+from sane.runs.tables import embedding_rows, node_names
+from sane.storage.arrays import load_arrays, save_arrays
+from sane.tasks.held_out import pair_matrix, ruled_out
+from sane.tasks.ranking import end_nodes
+from sane.tasks.scorers import Factors, averaged, best_candidates
+
+TOP = 20
+_FILE = "pairs.safetensors"
+
+
+def save_pairs(folder: Path, fitted: Labels, known: Labels) -> None:
+    """Those that the members were trained on, and all that the user gave."""
+    parts = {"fitted": fitted, "known": known}
+    save_arrays(folder / _FILE, {name: np.stack([each.rows, each.values]) for name, each in parts.items()})
+
+
+def load_pairs(folder: Path) -> tuple[Labels, Labels]:
+    arrays = load_arrays(folder / _FILE)
+    return Labels(*arrays["fitted"]), Labels(*arrays["known"])
+
+
+def renumbered(pairs: Labels, known: np.ndarray | None, node_count: int) -> Labels:
+    """In a new graph whose node i was node known[i] of `node_count`. A pair that lost an end is dropped."""
+    new = np.full(node_count, -1)
+    if known is not None:
+        new[known[known >= 0]] = np.flatnonzero(known >= 0)
+    moved = Labels(new[pairs.rows], new[pairs.values])
+    return moved.take((moved.rows >= 0) & (moved.values >= 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Recommender:
+    members: Sequence[Member]
+    graph: Graph  # whose links carry messages
+    ids: pa.Array | None
+    fitted: Labels
+    taken: Labels  # never offered, like the graph's own links
+    known: np.ndarray | None = None  # as `outputs` takes it
+
+    @cached_property
+    def _factors(self) -> Factors:
+        return averaged(scorers_of(self.members, self.graph, pair_matrix(self.graph, self.fitted), self.known))
+
+    def rows(
+        self, top: int | None = None, pairs: object = None, embeddings: bool = False, header: bool = True
+    ) -> Iterator[pa.Table]:
+        if (top is not None) + (pairs is not None) + embeddings > 1:
+            raise SaneError("--top, --pairs and --embeddings each ask for a different table.\nGive one of them.")
+        if top is not None and (isinstance(top, bool) or not isinstance(top, int | np.integer) or top < 1):
+            raise SaneError(f"--top is a number of candidates, not {top!r}.\nGive 1 or more.")
+        if embeddings:
+            return self._embeddings()
+        return self._best(top or TOP) if pairs is None else self._scored(pairs, header)
+
+    def _table(self, sources: np.ndarray, candidates: np.ndarray, **columns: Any) -> pa.Table:
+        spelled, (own, theirs) = node_names(self.graph, self.ids), self.graph.ends
+        return pa.table(
+            {"source": spelled(own.start + sources), "destination": spelled(theirs.start + candidates), **columns}
+        )
+
+    def _best(self, top: int) -> Iterator[pa.Table]:
+        """An alignment lists only the entities that have no pair, on both sides."""
+        graph, factors, taken = self.graph, self._factors, self.taken
+        sources, candidates = (np.arange(len(end)) for end in graph.ends)
+        if graph.level == "alignment":
+            sources, candidates = (np.flatnonzero(pair_matrix(graph, taken).sum(axis) == 0) for axis in (1, 0))
+            factors, without = Factors(factors.sources, factors.candidates[candidates]), None
+        else:
+            assert graph.schema is not None
+            linked = graph.schema.kinds == 0
+            own = Labels(graph.schema.senders[linked], graph.schema.receivers[linked])
+            without = ruled_out(graph, joined_labels(taken, own))
+        yield self._table(sources[:0], candidates[:0], score=np.empty(0, np.float32), rank=sources[:0])
+        for listed in best_candidates(factors, sources if len(candidates) else sources[:0], top, without):
+            yield self._table(listed.sources, candidates[listed.candidates], score=listed.scores, rank=listed.ranks)
+
+    def _scored(self, pairs: object, header: bool) -> Iterator[pa.Table]:
+        sources, candidates = read_pairs(pairs, self.graph, self.ids, header)
+        return iter([self._table(sources, candidates, score=self._factors.of_pairs(sources, candidates))])
+
+    def _embeddings(self) -> Iterator[pa.Table]:
+        """The first member's, of the sources and the candidates."""
+        schema, nodes, spelled = self.graph.schema, np.unique(end_nodes(self.graph)), node_names(self.graph, self.ids)
+        assert schema is not None
+        (states,), types = outputs(self.members[:1], self.graph, self.known, rows=nodes), pa.array(schema.types)
+        return embedding_rows(
+            [states.numpy(force=True)],
+            lambda rows: {"id": spelled(nodes[rows]), "type": types.take(schema.node_types[nodes[rows]])},
+        )
