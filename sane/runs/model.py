@@ -15,11 +15,12 @@ from sane.errors import SaneError
 from sane.features.pipeline import FittedInputs
 from sane.graph.adjacency import Adjacency, links_of
 from sane.graph.graph import Features, Graph
+from sane.graph.layout import PLAIN, Layout
 from sane.nn.network import Network
 from sane.runs.members import INPUTS_PREFIX, channels_of, computes_inputs, input_state
-from sane.sampling.batch import Batch, Hop, NodeInputs
+from sane.sampling.batch import Batch, Hop, NodeInputs, subgraph_head
 from sane.sampling.samplers import sampler_for
-from sane.space.architecture import Architecture
+from sane.space.architecture import NONE, Architecture
 
 _SPARSE_SHARE = 0.1
 
@@ -32,23 +33,35 @@ class Model(Network):
     constants. The architecture's `scaling` and `inputs` are fitted by a run, and arrive with its weights.
     """
 
-    def __init__(self, architecture: Architecture, in_channels: int, out_channels: int, directed: bool = True) -> None:
-        super().__init__(architecture, in_channels, out_channels)
-        self.architecture, self.directed = architecture, directed
+    def __init__(
+        self, architecture: Architecture, in_channels: int, out_channels: int, directed: bool = True, layout: Layout = PLAIN
+    ) -> None:
+        if reason := self.refusal(architecture):
+            raise SaneError(reason)
+        super().__init__(architecture, in_channels, out_channels, layout=layout)
+        self.architecture, self.directed, self._layout = architecture, directed, layout
         self.fitted_inputs: FittedInputs | None = None
         self._prepared: dict[str, tuple[list[Tensor], list[Any], Any]] = {}
+
+    @staticmethod
+    def refusal(architecture: Architecture) -> str | None:
+        if architecture.reads_types or architecture.propagation.name == "sehgnn":
+            return (
+                "This architecture reads the types of nodes and edges, which model(x, edge_index) is not given.\n"
+                "Train it with sane.train, and predict with the run."
+            )
+        if architecture.subgraphs != NONE and not subgraph_head(architecture.sampler):
+            return 'For nodes, subgraphs need the sampler shadow_hop or shadow_ppr.\nName one, or use task="graph".'
+        return None
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:  # type: ignore[override]
         edges = [edge_index] if edge_weight is None else [edge_index, edge_weight]
         links, hop = self._kept("edges", edges, (len(x), x.dtype), lambda: self._edges(x, edge_index, edge_weight))
         late = None
         if self.fitted_inputs is not None:
-            x, late = self._kept("inputs", [x, *edges], None, lambda: self._inputs(x, links, len(edges) > 1))
-        elif x.ndim != 2 or x.shape[1] != len(self.projection.weight):
-            raise SaneError(f"x has shape {list(x.shape)}, but the model reads {len(self.projection.weight)} columns.")
-        elif computes_inputs(self.architecture):
-            message = "This model reads x as it is: its scaling and inputs are fitted by sane.train, not sane.build."
-            warnings.warn(message, stacklevel=4)
+            x, late = self._kept("inputs", [x, *edges], None, lambda: self._inputs(x, links, weighted=len(edges) > 1))
+        else:
+            self._check_unfitted(x)
         if self.subgraphs:
             batches = self._kept("batches", edges, (len(x), x.device), lambda: self._drawn(links))
             return self._on_subgraphs(x.to_dense(), late, batches)
@@ -58,6 +71,13 @@ class Model(Network):
             sources = [x, *edges] if self.propagation.precomputes else [x]
             numbers, indicators = self._kept("features", sources, None, lambda: self._read(x, hop))
         return super().forward(Batch(numbers, indicators, [hop] * self.depth, late))
+
+    def _check_unfitted(self, x: Tensor) -> None:
+        if x.ndim != 2 or x.shape[1] != len(self.projection.weight):
+            raise SaneError(f"x has shape {list(x.shape)}, but the model reads {len(self.projection.weight)} columns.")
+        if computes_inputs(self.architecture):
+            message = "This model reads x as it is: its scaling and inputs are fitted by sane.train, not sane.build."
+            warnings.warn(message, stacklevel=5)
 
     def _read(self, x: Tensor, hop: Hop) -> tuple[Tensor, Adjacency | None]:
         """The numbers and indicators of the whole graph's batch."""
@@ -100,14 +120,15 @@ class Model(Network):
         both = any(settings["directions"] == "both" for settings in self.architecture.live_layers())
         return links, Hop(incoming, Adjacency.from_matrix(exact.T.tocsr(), x.device) if both else incoming)
 
-    def _inputs(self, x: Tensor, links: sparse.csr_array, weighted: bool) -> tuple[Tensor, Tensor]:
+    def _inputs(self, x: Tensor, links: sparse.csr_array, **rest: Any) -> tuple[Tensor, Tensor]:
+        """`rest` are further fields of the `Graph`."""
         assert self.fitted_inputs is not None
         _, dense = self.fitted_inputs.state["sizes"][:2]
         values = x.to_dense().float().numpy(force=True)
         features = Features(
             np.ascontiguousarray(values[:, :dense]), as_block(values[:, dense:], indicators=True).indicators
         )
-        features, late = self.fitted_inputs.apply(Graph(features, links, self.directed, weighted))
+        features, late = self.fitted_inputs.apply(Graph(features, links, self.directed, **rest))
         return torch.from_numpy(features.dense()).to(x), torch.from_numpy(late).to(x)
 
     def state_dict(self, *arguments: Any, prefix: str = "", **options: Any) -> Any:
@@ -124,9 +145,8 @@ class Model(Network):
             self.fitted_inputs = FittedInputs(self.architecture.scaling, self.architecture.inputs, state)
             self._prepared.clear()
             if channels_of(state_dict) != channels_of(super().state_dict()):
-                wider = (
-                    Network(self.architecture, *channels_of(state_dict)).to(self.projection.weight).train(self.training)
-                )
+                wider = Network(self.architecture, *channels_of(state_dict), layout=self._layout)
+                wider.to(self.projection.weight).train(self.training)
                 self.projection, self.late, self.others = wider.projection, wider.late, wider.others
         weights = {name: tensor for name, tensor in state_dict.items() if not name.startswith(INPUTS_PREFIX)}
         return super().load_state_dict(weights, strict, assign)

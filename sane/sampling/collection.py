@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy import ndarray as Array
+from scipy import sparse
 
 from sane.graph.adjacency import Adjacency
 from sane.graph.compiling import compiled
@@ -23,6 +24,12 @@ def graph_starts(graph: Graph) -> Array:
     """int64 [graphs + 1]: graph g's nodes are starts[g]:starts[g + 1]."""
     assert graph.parts is not None
     return np.searchsorted(graph.parts, np.arange(graph.row_count + 1, dtype=graph.parts.dtype))
+
+
+def runs(starts: Array) -> sparse.csr_array:
+    """Row r has ones in the columns starts[r]:starts[r + 1]."""
+    count = starts[-1]
+    return sparse.csr_array((np.ones(count, np.float32), np.arange(count), starts), shape=(len(starts) - 1, count))
 
 
 def usual_batch_size(graph: Graph) -> int:
