@@ -34,7 +34,12 @@ class Model(Network):
     """
 
     def __init__(
-        self, architecture: Architecture, in_channels: int, out_channels: int, directed: bool = True, layout: Layout = PLAIN
+        self,
+        architecture: Architecture,
+        in_channels: int,
+        out_channels: int,
+        directed: bool = True,
+        layout: Layout = PLAIN,
     ) -> None:
         if reason := self.refusal(architecture):
             raise SaneError(reason)

@@ -56,6 +56,7 @@ class GraphPlaybook(Playbook):
             _design("gin", 4, "degree", readout="combined"),
             _design("none", 1, "degree", "colours", input_dropout=0.3, width=64),
             _design("sage_mean", 2, "degree", "returns", readout="combined"),
+            _design("gin", 2, decay=1e-6, subgraphs="nested") | {"training.learning_rate": 0.01},
             _design("gin", 2, "colours", input_dropout=0.3),
             _design("gcn", 2, "degree", "colours", readout="mean", norm="none", input_dropout=0.5, dropout=0.3),
             _design("gin", 2, "degree"),
@@ -63,6 +64,7 @@ class GraphPlaybook(Playbook):
             _design("none", 1, "degree", "colours", decay=3e-3, input_dropout=0.5, dropout=0.5),
             _design("sage_sum", 3, "degree", norm="none", residual=True, width=64),
             _design("gat", 3, "degree", "returns", readout="mean", separate_self=True),
+            _design("gin", 3, decay=1e-6, subgraphs="gnn_ak"),
         ]
 
     def rivals(self) -> dict[str, Rival]:
