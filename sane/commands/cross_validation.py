@@ -1,7 +1,6 @@
 """Cross-validation: a whole search in each fold, so that a test fold chooses neither an architecture nor an epoch."""
 
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
