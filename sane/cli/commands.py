@@ -59,7 +59,7 @@ def search(
     seeds: Annotated[int | None, count("Final trainings. 0 stops at the architecture.")] = None,
     order: Annotated[int | None, option("darts: first or second order.", metavar="1|2")] = None,
     epsilon: Annotated[float | None, option("darts: how often a slot runs one random candidate.", metavar="P")] = None,
-    refit: Refit = False,
+    refit: Refit = None,
     as_json: Json = False,
 ) -> None:
     """Search for an architecture, train the winner, and report it beside the baselines."""
@@ -93,7 +93,7 @@ def train(
         int | None, count("Epochs to wait for a better one; 0 never stops. Default: 100 or more; fewer with a sampler.")
     ] = None,
     seeds: Annotated[int | None, count("Trainings, whose predictions are averaged. Default: 1.")] = None,
-    refit: Refit = False,
+    refit: Refit = None,
     as_json: Json = False,
 ) -> None:
     """Train one architecture, on the graph it was found on or another."""
@@ -163,7 +163,8 @@ def predict(
     """Predict with a saved run, on its own graph or a new one."""
     from sane.cli.output import check_harmless, show_written
 
-    given = data.given() | {key: value for key, value in (("top", top), ("pairs", pairs)) if value is not None}
+    given = data.given()
+    given |= {key: value for key, value in (("top", top), ("pairs", pairs)) if value is not None}
     check_harmless(out, run, given.values())
     loaded = sane.load(run, device=device, plugins=plugins or ())
     rows = loaded.write(out, given.pop("dataset", None), embeddings=embeddings, memory=memory, **given)

@@ -18,7 +18,12 @@ def count(text: str) -> Any:
     return option(text, metavar="N")
 
 
-Refit = Annotated[bool, option("After scoring, train the saved models on all known labels.", "--refit")]
+Refit = Annotated[
+    bool | None,
+    option(
+        "After scoring, train the saved models on all known labels. Default: only for rankings.", "--refit/--no-refit"
+    ),
+]
 Device = Annotated[str, option("auto, cpu or cuda.", metavar="NAME")]
 Memory = Annotated[str | None, option("Plan for this much, such as 8GB.", metavar="SIZE")]
 Plugins = Annotated[list[Path] | None, option("A Python file that registers choices.", "--plugin", metavar="FILE")]

@@ -50,7 +50,7 @@ class Options(BaseModel):
     memory: Size | None = None
     repeats: int | None = Field(None, ge=1, le=1000)
     finals: int | None = Field(None, ge=0, le=1000)
-    refit: bool = False
+    refit: bool | None = None
     workers: int | None = Field(None, ge=1, le=256)
     device: str = "auto"
     ray: str | None = None
