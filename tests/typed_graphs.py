@@ -12,8 +12,7 @@ from sane.data.matrices import features_of, no_features
 from sane.data.ranking import alignment_dataset
 from sane.data.splits import random_split
 from sane.data.targets import Answers
-from sane.data.typed import EdgeSet, NodeSet, all_ids, graph_ends, numbered_ids, typed_graph
-from sane.graph.graph import Pairs
+from sane.data.typed import EdgeSet, NodeSet, all_ids, numbered_ids, typed_graph, with_pairs
 
 
 def _within_groups(rng, sources, destinations, each, groups, noise=0.1):
@@ -64,8 +63,7 @@ def edge_task(users=40, shops=20, payments=400, seed=0, regression=False):
     risk, amounts = rng.normal(size=(users, 2)), rng.normal(size=(payments, 1))
     nodes = [NodeSet("user", features_of(risk), numbered_ids(users)), _featureless("shop", shops)]
     pays = EdgeSet("pays", "user", "shop", rng.integers([[users], [shops]], size=(2, payments)))
-    graph = typed_graph(nodes, [pays], "edge")
-    graph = replace(graph, pairs=Pairs(graph_ends(graph.schema, pays).T.copy(), features_of(amounts)))
+    graph = with_pairs(typed_graph(nodes, [pays], "edge"), pays, features_of(amounts))
     score = risk[pays.ends[0], 0] + amounts[:, 0]
     answers = Answers(np.arange(payments), score if regression else score > 0, ("fraud",), noun="edge")
     dataset = assemble("payments", graph, answers, random_split(answers.rows, answers.strata(), seed))

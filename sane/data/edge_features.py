@@ -1,14 +1,33 @@
 """Features of edges. Networks read them as they are, so their numbers are scaled here."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from sane.data.column import Column
+from sane.data.encoding import column_lines, encode_columns, fit_columns
 from sane.data.matrices import incidence
+from sane.data.table import Table
 from sane.graph.graph import Features
 
 Taming = list[list[float]]  # for each column: its median and spread, then the mean and deviation after asinh
+
+
+def fit_edge_columns(
+    table: Table, train: np.ndarray, reserved: Mapping[Column, str]
+) -> tuple[dict[str, Any], Features, list[str]]:
+    """An edge table's encoding, its features, and lines for the summary."""
+    recipes, outcomes = fit_columns(table, train, reserved)
+    features = encode_columns(table, recipes)
+    taming = fit_taming(features.numbers, train)
+    return (
+        {"columns": {"edges": recipes}, "taming": taming},
+        tamed(features, taming),
+        column_lines(outcomes, "edge column"),
+    )
 
 
 def fit_taming(numbers: np.ndarray, train: np.ndarray) -> Taming:
@@ -33,7 +52,13 @@ def tamed(features: Features, taming: Taming) -> Features:
 
 
 def along_links(features: Features, ends: np.ndarray, links: sparse.csr_array) -> np.ndarray:
-    """A row for each entry of `links`: the mean of the edges listed that way, or else of those listed the other."""
+    """A row for each entry of `links`: the mean of its `listed_edges`."""
+    chosen = listed_edges(ends, links)
+    return (chosen @ features.dense()) / chosen.sum(axis=1)[:, None]
+
+
+def listed_edges(ends: np.ndarray, links: sparse.csr_array) -> sparse.csr_array:
+    """Entries of `links` × edges: those listed that way, or else those listed the other."""
     receivers = np.repeat(np.arange(links.shape[0], dtype=np.int64), np.diff(links.indptr))
     entries = np.append(receivers << 32 | links.indices, np.iinfo(np.int64).max)
     listed = []
@@ -43,5 +68,4 @@ def along_links(features: Features, ends: np.ndarray, links: sparse.csr_array) -
         found = np.flatnonzero(entries[places] == keys)
         listed.append(incidence(places[found], found, (links.nnz, len(keys))))
     unlisted = sparse.diags_array((np.diff(listed[0].indptr) == 0).astype(np.float32))
-    chosen = listed[0] + unlisted @ listed[1]
-    return (chosen @ features.dense()) / chosen.sum(axis=1)[:, None]
+    return listed[0] + unlisted @ listed[1]

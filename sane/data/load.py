@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
@@ -48,9 +49,9 @@ def load_dataset(
     if is_graph_file(data):
         from sane.data.graph_file import read_graph_file
 
-        given = {"split": split, "task": task, "target": target, "metric": metric, "memory": memory}
-        given |= {"directed": directed or None, "inductive": inductive or None}
-        return read_graph_file(str(data), **{key: value for key, value in given.items() if value is not None})
+        given = {"split": split, "task": task, "target": target, "metric": metric, "inductive": inductive or None}
+        overrides: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+        return read_graph_file(str(data), directed=directed, memory=memory, **overrides)
     level, _ = requested_task(task, metric)
     name, arrays, origin = read_arrays(data, memory, as_collection=level == "graph")
     if (entry := NAMED.get(origin.get("data", ""))) and level != "link":
@@ -113,6 +114,8 @@ def _dataset(
     elif directed:
         arrays = replace(arrays, directed=True)
     if level == "link":
+        if inductive:
+            raise SaneError("A link task always hides its held-out links, and hides no node.\nLeave out --inductive.")
         return typed_link_dataset(name, arrays, target, split, metric, memory)
     return typed_node_dataset(name, arrays, target, split, inductive, kind, metric, memory)
 

@@ -40,7 +40,10 @@ def link_dataset(
     if dropped := int(np.count_nonzero(~usable)):
         lines.append(f"Left out: {counted(dropped, 'link')} of weight 0, or from a node to itself")
     others, echo_lines = _without_echoes(others, links, np.setdiff1d(keys, keys[parts[0]]))
-    graph = typed_graph(nodes, [links.take(parts[0]), *others], "link", memory)
+    trained = links.take(parts[0])
+    if trained.places is not None:  # other relations that the same rows spell
+        others = [each if each.places is None else each.take(np.isin(each.places, trained.places)) for each in others]
+    graph = typed_graph(nodes, [trained, *others], "link", memory)
     lines += [*echo_lines, f"Target: links of {quoted(links.name)}; the graph holds only those for training"]
     return _ranking_dataset(name, nodes, graph, links, parts, split.description, metric, [*notes, *lines])
 

@@ -1,5 +1,6 @@
 """Dividing the labelled rows into training, validation and test rows."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,16 +24,23 @@ class Split:
     random: bool = False  # the nodes were dealt out by chance
 
 
+def _fold_of(text: str) -> tuple[int, ...]:
+    """K and N of `fold:K/N`, or of `fold:K` among ten; nothing for any other text."""
+    found = re.fullmatch(r"fold:(\d{1,9})(?:/(\d{1,9}))?", text)
+    fold, count = (int(found[1]), int(found[2] or TEST_FOLDS)) if found else (0, 0)
+    return (fold, count) if fold < count and count > 1 else ()
+
+
 def parse_split(split: str | int | None) -> str | int | None:
     """`paper`, `public`, `fold:K`, a number or None, from what a user typed."""
     if split is None:
         return None
     text = str(split).strip().casefold()
-    if text in ("paper", "public", *(f"fold:{fold}" for fold in range(TEST_FOLDS))):
+    if text in ("paper", "public") or _fold_of(text):
         return text
     if text.isdecimal() and len(text) < 20:
         return int(text)
-    raise unknown_name("split", split, ["paper", "public", "0", "1", "2", "…", "fold:0", "…", "fold:9"])
+    raise unknown_name("split", split, ["paper", "public", "0", "1", "2", "…", "fold:0", "…", "fold:9", "fold:K/N"])
 
 
 def seed_of(split: str | int | None) -> int:
@@ -54,7 +62,7 @@ def choose_split(
     if choice == "paper":
         return paper_split(rows, strata)
     if isinstance(choice, str) and choice != "public":
-        return fold_split(rows, strata, int(choice.removeprefix("fold:")))
+        return fold_split(rows, strata, *_fold_of(choice))
     if isinstance(choice, str):
         if not published:
             raise SaneError("This graph has no public split.\nUse --split N for a seeded 60/20/20 one.")
@@ -118,12 +126,12 @@ def random_split(rows: np.ndarray, strata: np.ndarray | None, seed: int) -> Spli
     return replace(split_at(rows, position, f"{kind} 60/20/20, seed {seed}"), random=True)
 
 
-def fold_split(rows: np.ndarray, strata: np.ndarray | None, fold: int) -> Split:
-    """One of ten stratified folds tests, and a tenth of the rest validates."""
+def fold_split(rows: np.ndarray, strata: np.ndarray | None, fold: int, count: int = TEST_FOLDS) -> Split:
+    """One of `count` stratified folds tests, and a tenth of the rest validates."""
     classes = _classes(rows, strata)
     order = np.lexsort((ranks_within(classes, np.random.default_rng(0))[0], classes))
-    test = np.sort(rows[order[fold::TEST_FOLDS]])
-    rest = Split(np.setdiff1d(rows, test), rows[:0], test, f"test fold {fold} of {TEST_FOLDS}")
+    test = np.sort(rows[order[fold::count]])
+    rest = Split(np.setdiff1d(rows, test), rows[:0], test, f"test fold {fold} of {count}")
     return replace(_carved(rest, rows, strata, 0.1, fold), description=rest.description)
 
 
@@ -165,11 +173,11 @@ def ordered_split(rows: np.ndarray, keys: np.ndarray, description: str, bounds: 
     return split_at(rows, key_of_row, description, (validation_start, test_start))
 
 
-def group_split(rows: np.ndarray, groups: np.ndarray, seed: int, name: str) -> Split:
+def group_split(rows: np.ndarray, groups: np.ndarray, seed: int, name: str, bounds: Sequence[float] = BOUNDS) -> Split:
     """Whole groups, in a seeded order."""
     distinct, group_of_row = np.unique(groups, return_inverse=True)
     keys = np.random.default_rng(seed).permutation(len(distinct))[group_of_row]
-    return ordered_split(rows, keys, f"by {name} (whole groups, seed {seed})")
+    return ordered_split(rows, keys, f"by {name} (whole groups, seed {seed})", bounds)
 
 
 def split_at(rows: np.ndarray, position: np.ndarray, description: str, bounds: Sequence[float] = BOUNDS) -> Split:

@@ -54,14 +54,39 @@ class Keyed:
 
 
 @dataclass(frozen=True, eq=False)
-class TableGraph:
+class Listing:
+    """What is given of the nodes of one type, apart from their edges."""
+
+    nodes: Keyed | None
+    features: Keyed | None
+    matrix: FeatureMatrix | None
+    labels: Keyed | None
+
+
+@dataclass(frozen=True, eq=False)
+class NodeTables:
+    """The nodes of one type, numbered."""
+
     ids: pa.Array
-    links: sparse.csr_array
     tables: dict[str, Keyed]  # "nodes" and "features", where given, with a row a node
     matrix: FeatureMatrix | None  # with a row a node
     labels: Keyed | None  # as given
-    ends: tuple[str, ...]  # the names of the source and destination columns
     notes: list[str]
+
+    @property
+    def key_name(self) -> str | None:
+        keyed = self.tables.get("nodes", self.labels)
+        return None if keyed is None else keyed.key.name
+
+    def find(self, name: str) -> list[Column]:
+        return [column for keyed in self.tables.values() if (column := keyed.table.find(name))]
+
+
+@dataclass(frozen=True, eq=False)
+class TableGraph:
+    nodes: NodeTables
+    links: sparse.csr_array
+    ends: tuple[str, ...]  # the names of the source and destination columns
     joins_earlier: bool  # the listed nodes are all new, and some edges lead to an earlier graph's
 
 
@@ -76,68 +101,85 @@ def read_graph(
 ) -> TableGraph:
     """If the node table lists none of `earlier_ids`, its edges may lead to those too."""
     refuse_past_memory(needs := table_needs(nodes, edges, features, labels, reading), memory)
+    listing = read_listing(nodes, features, labels, reading)
+    table = None if edges is None else read_table(edges, "edge", reading.edges_headed, reading.spelled_in_edges)
+    ends = [] if table is None else [(table, end_columns(table, reading))]
+    numbered, end_rows, joins_earlier = number_nodes(listing, ends, reading, needs, memory, earlier_ids)
+    if table is not None:
+        if not (reading.source and reading.destination):
+            refuse_data_as_header(*ends[0], numbered.ids)
+        numbered = replace(numbered, notes=[*table.notes, *numbered.notes])
+    if not len(numbered.ids):
+        raise SaneError("The tables name no node.\nGive a node table, or an edge table with rows.")
+    names, weights = tuple(end.name for _, pair in ends for end in pair), edge_weights(table, reading.weight)
+    del table, ends  # they take as much memory as the links will
+    pa.default_memory_pool().release_unused()
+    senders, receivers = end_rows or np.empty((2, 0), dtype=np.int32)
+    links = canonical_links(senders, receivers, len(numbered.ids), weights, directed=reading.directed)
+    return TableGraph(numbered, links, names, joins_earlier)
+
+
+def read_listing(nodes: object, features: Any, labels: object, reading: Reading) -> Listing:
     keys = reading.spelled_in_keyed_table
-    node_table = None if nodes is None else read_table(nodes, "node", reading.header, keys)
-    listing = None if node_table is None else _keyed(node_table, reading.id)
+    listing = None if nodes is None else _keyed(read_table(nodes, "node", reading.header, keys), reading.id)
     id_name = listing.key.name if listing else reading.id
     keys = replace(reading, id=id_name).spelled_in_keyed_table
     label_table = None if labels is None else _beside(read_table(labels, "label", reading.header, keys), id_name)
     extra = None if features is None else read_features(features, reading.header, keys)
     feature_table = _beside(extra, id_name) if isinstance(extra, Table) else None
-    matrix = extra if isinstance(extra, FeatureMatrix) else None
-    edge_table = None if edges is None else read_table(edges, "edge", reading.edges_headed, reading.spelled_in_edges)
-    end_columns = [] if edge_table is None else _end_columns(edge_table, reading)
+    return Listing(listing, feature_table, extra if isinstance(extra, FeatureMatrix) else None, label_table)
 
+
+def number_nodes(
+    given: Listing,
+    ends: Sequence[tuple[Table, list[Column]]],
+    reading: Reading,
+    needs: list[Need],
+    memory: Memory,
+    earlier_ids: pa.Array | None = None,
+) -> tuple[NodeTables, list[np.ndarray], bool]:
+    """`ends` are other tables, each with its columns that name these nodes.
+
+    Gives the nodes, the node of each row of those columns, and whether they lead to `earlier_ids`.
+    """
+    listing, matrix = given.nodes, given.matrix
     listed_ids = listing.key.text if listing else pa.array([], TEXT)
-    end_rows = [node_rows(column, listed_ids) for column in end_columns]
-    matched, joins_earlier = [rows >= 0 for rows in end_rows], False
-    if listing and earlier_ids is not None and (positions(listed_ids, earlier_ids) < 0).all():
-        earlier = [node_rows(column, earlier_ids) >= 0 for column in end_columns]
-        joins_earlier = any(found.any() for found in earlier)
-        matched = [here | there for here, there in zip(matched, earlier, strict=True)]
-    if listing and edge_table is not None:
-        _refuse_unmatched_edges(listing, edge_table, end_columns, matched)
-    all_listed = all((rows >= 0).all() for rows in end_rows)  # then the ids need not be hashed again
-    ids = linked = listed_ids if all_listed else extended(listed_ids, [end.text for end in end_columns])
-    if edge_table is not None and not (reading.source and reading.destination):
-        refuse_data_as_header(edge_table, end_columns, ids)
-    keyed_ids = [(keyed.table.source, keyed.key.text) for keyed in (label_table, feature_table) if keyed]
+    end_rows = {column: node_rows(column, listed_ids) for _, columns in ends for column in columns}
+    joins_earlier = False
+    for table, columns in ends:
+        matched = [end_rows[column] >= 0 for column in columns]
+        if listing and earlier_ids is not None and (positions(listed_ids, earlier_ids) < 0).all():
+            earlier = [node_rows(column, earlier_ids) >= 0 for column in columns]
+            joins_earlier |= any(found.any() for found in earlier)
+            matched = [here | there for here, there in zip(matched, earlier, strict=True)]
+        if listing:
+            _refuse_unmatched_edges(listing, table, columns, matched)
+    all_listed = all((rows >= 0).all() for rows in end_rows.values())  # then the ids need not be hashed again
+    ids = linked = listed_ids if all_listed else extended(listed_ids, [end.text for end in end_rows])
+    keyed_ids = [(keyed.table.source, keyed.key.text) for keyed in (given.labels, given.features) if keyed]
     keyed_ids += [(matrix.source, matrix.ids)] if matrix and matrix.ids is not None else []
     for source, text in keyed_ids:
         _refuse_unmatched_ids(source, text, linked)
-    for keyed in filter(None, (listing, label_table, feature_table)):
+    read = [keyed for keyed in (listing, given.labels, given.features) if keyed]
+    for keyed in read:
         refuse_data_as_header(keyed.table, [keyed.key], linked)
     if not listing:
         ids = extended(listed_ids, [linked, *(text for _, text in keyed_ids)])
-    elif label_table:
-        ids = extended(ids, [label_table.key.text])
-    if not len(ids):
-        raise SaneError("The tables name no node.\nGive a node table, or an edge table with rows.")
+    elif given.labels:
+        ids = extended(ids, [given.labels.key.text])
     if not all_listed:
-        end_rows = [node_rows(column, ids) for column in end_columns]
+        end_rows = {column: node_rows(column, ids) for column in end_rows}
 
-    read = [keyed.table for keyed in (listing, label_table, feature_table) if keyed]
-    notes = [note for table in (*read, edge_table) if table is not None for note in table.notes]
-    notes += _mismatch_lines(ids, listing, keyed_ids[bool(label_table) :])
+    notes = [note for keyed in read for note in keyed.table.notes]
+    notes += _mismatch_lines(ids, listing, keyed_ids[bool(given.labels) :])
     if matrix and isinstance(matrix.values, np.ndarray) and len(matrix.values) != len(ids):
         mend = "give each node, those of the edges included, exactly one row"
         copy = Need(len(ids) * matrix.values[:1].nbytes, f"a copy of {matrix.source} with a row a node", mend)
         refuse_past_memory([*needs, copy], memory)
-    given = {"nodes": listing, "features": feature_table}
-    end_names, weights = tuple(column.name for column in end_columns), _weights(edge_table, reading.weight)
-    del edge_table, end_columns, matched  # they take as much memory as the links will
-    pa.default_memory_pool().release_unused()
-    senders, receivers = end_rows or np.empty((2, 0), dtype=np.int32)
-    return TableGraph(
-        ids,
-        canonical_links(senders, receivers, len(ids), weights, directed=reading.directed),
-        {role: keyed.by_node(ids, reading.ignore) for role, keyed in given.items() if keyed},
-        _matrix_by_node(matrix, listing, ids) if matrix else None,
-        label_table,
-        end_names,
-        notes,
-        joins_earlier,
-    )
+    roles = {"nodes": listing, "features": given.features}
+    tables = {role: keyed.by_node(ids, reading.ignore) for role, keyed in roles.items() if keyed}
+    numbered = NodeTables(ids, tables, _matrix_by_node(matrix, listing, ids) if matrix else None, given.labels, notes)
+    return numbered, list(end_rows.values()), joins_earlier
 
 
 def _mismatch_lines(ids: pa.Array, nodes: Keyed | None, feature_ids: list[tuple[str, pa.Array]]) -> Iterator[str]:
@@ -164,11 +206,16 @@ def _beside(table: Table, id_name: str | None) -> Keyed:
     return _keyed(table, id_name if id_name and table.has_header and table.find(id_name) else None)
 
 
-def _end_columns(table: Table, reading: Reading) -> list[Column]:
+def end_columns(table: Table, reading: Reading) -> list[Column]:
+    return [id_column(table, name) for name in end_names(table, reading)]
+
+
+def end_names(table: Table, reading: Reading) -> list[str]:
     names, preferred = (reading.source, reading.destination), reading.usual_ends
     taken = [table.column(name) for name in (*names, reading.weight) if name is not None]
     usual = [table.column(name) for name in preferred] if preferred and all(map(table.find, preferred)) else []
-    named = [column for column in table.columns if is_named(column.name)]
+    others = list(map(table.find, reading.not_ends))
+    named = [column for column in table.columns if is_named(column.name) and column not in others]
     free = [column for column in usual or named if column not in taken]
     if len(free) < names.count(None) or len(set(taken)) < len(taken):
         raise SaneError(
@@ -176,16 +223,16 @@ def _end_columns(table: Table, reading: Reading) -> list[Column]:
             f"it has {listed([column.name for column in table.columns])}.\n"
             "Separate the columns with commas, semicolons or tabs, and check --source and --destination."
         )
-    return [id_column(table, free.pop(0).name if name is None else name) for name in names]
+    return [free.pop(0).name if name is None else name for name in names]
 
 
 def _refuse_unmatched_edges(nodes: Keyed, edges: Table, ends: list[Column], known: list[np.ndarray]) -> None:
     ids = nodes.key.text
-    _refuse_stray_rows(nodes, edges, ends, ~known[0] & ~known[1])
-    missing = len(edges) - int((known[0] & known[1]).sum())
+    _refuse_stray_rows(nodes, edges, ends, ~known[0] & ~known[-1])
+    missing = len(edges) - int((known[0] & known[-1]).sum())
     if 2 * missing <= len(edges):
         return
-    worse = int(known[1].sum() < known[0].sum())
+    worse = int(known[-1].sum() < known[0].sum())
     mend = "Check --id, --source and --destination, and that both tables spell the ids alike."
     if match := best_match(nodes.table, ends[worse].text, [nodes.key]):
         mend = f"The column {quoted(match.name)} does match: use --id {quoted(match.name)}."
@@ -196,7 +243,7 @@ def _refuse_unmatched_edges(nodes: Keyed, edges: Table, ends: list[Column], know
             mend = f"Its column {quoted(match.name)} does match: name the ends with --source and --destination."
     example = ends[worse].cell(int(known[worse].argmin()))
     raise SaneError(
-        f"{missing:,} of the {len(edges):,} edges in {edges.source} name an id, such as {quoted(example)}, "
+        f"{missing:,} of the {len(edges):,} rows of {edges.source} name an id, such as {quoted(example)}, "
         f"that column {quoted(nodes.key.name)} of {nodes.table.source} lacks.\n{mend}"
     )
 
@@ -212,7 +259,7 @@ def _refuse_stray_rows(nodes: Keyed, edges: Table, ends: list[Column], both_unkn
             end.spread(cells.matches(end.text, END_NAME) | cells.among(end.text, (end.name,)), False) for end in ends
         ]
         mend = "Keep one header, as the first line, and leave out --no-header."
-        edges.refuse(both_unknown & named[0] & named[1], ends[0], f"looks like a column's name.\n{mend}")
+        edges.refuse(both_unknown & named[0] & named[-1], ends[0], f"looks like a column's name.\n{mend}")
 
 
 def _refuse_unmatched_ids(source: str, text: pa.Array, ids: pa.Array) -> None:
@@ -225,7 +272,7 @@ def _refuse_unmatched_ids(source: str, text: pa.Array, ids: pa.Array) -> None:
         )
 
 
-def _weights(table: Table | None, name: str | None) -> np.ndarray | None:
+def edge_weights(table: Table | None, name: str | None) -> np.ndarray | None:
     if table is None or name is None:
         return None
     column = table.column(name)

@@ -29,6 +29,8 @@ Spelled = Callable[[list[str]], Collection[str]]
 
 def read_table(given: object, role: str, header: bool = True, spelled: Spelled = list) -> Table:
     """A path or a DataFrame. `role` names a DataFrame in messages."""
+    if isinstance(given, Table):
+        return given
     if not isinstance(given, str | os.PathLike):
         return _frame_table(given, f"the {role} DataFrame", spelled)
     path = existing_file(given)

@@ -1,10 +1,12 @@
 """Splits that a table's column decides."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sane.data import cells
 from sane.data.column import Column
-from sane.data.splits import Split, group_split, ordered_split
+from sane.data.splits import BOUNDS, Split, group_split, ordered_split
 from sane.data.table import Table
 from sane.data.wording import counted, listed, quoted
 from sane.errors import SaneError
@@ -27,23 +29,25 @@ def split_rule(split_column: str | None, split_by: str | None, split: str | int 
     return rule
 
 
-def split_by_column(how: str, table: Table, column: Column, labelled: np.ndarray, seed: int) -> tuple[Split, list[str]]:
-    """The split of a table with a row a node, and lines for the summary."""
+def split_by_column(
+    how: str, table: Table, column: Column, labelled: np.ndarray, seed: int, noun: str, bounds: Sequence[float] = BOUNDS
+) -> tuple[Split, list[str]]:
+    """The split of a table with a row a `noun`, and lines for the summary."""
     if how == "column":
-        return _named_parts(column, labelled)
+        return _named_parts(column, labelled, noun)
     if how == "group":
         keys = column.spread(cells.folded_text(column).dictionary_encode().indices.to_numpy() * 1.0, np.nan)
     else:
         keys = (cells.numbers if cells.kind_of_cells(column) == "number" else cells.days)(table, column)
     unplaced = np.zeros(len(table), dtype=bool)
     unplaced[labelled] = np.isnan(keys[labelled])
-    table.refuse(unplaced, column, f"leaves a labelled node with no {how}.\nFill it in, or empty its target.")
+    table.refuse(unplaced, column, f"leaves a labelled {noun} with no {how}.\nFill it in, or leave that {noun} out.")
     if how == "group":
-        return group_split(labelled, keys[labelled], seed, quoted(column.name)), []
-    return ordered_split(labelled, keys[labelled], f"by time ({quoted(column.name)}, latest held out)"), []
+        return group_split(labelled, keys[labelled], seed, quoted(column.name), bounds), []
+    return ordered_split(labelled, keys[labelled], f"by time ({quoted(column.name)}, latest held out)", bounds), []
 
 
-def _named_parts(column: Column, labelled: np.ndarray) -> tuple[Split, list[str]]:
+def _named_parts(column: Column, labelled: np.ndarray, noun: str) -> tuple[Split, list[str]]:
     text = cells.folded_text(column)
     train, validation, test = (column.spread(cells.among(text, names), False) for names in PART_NAMES)
     if not train.any() or not validation.any():
@@ -57,4 +61,4 @@ def _named_parts(column: Column, labelled: np.ndarray) -> tuple[Split, list[str]
     if not len(left_out):
         return split, []
     values = listed(sorted({column.cell(row) for row in left_out[:1000]}), 4)
-    return split, [f"In no split: {counted(len(left_out), 'labelled node')}, marked {values}"]
+    return split, [f"In no split: {counted(len(left_out), f'labelled {noun}')}, marked {values}"]

@@ -19,11 +19,11 @@ MAX_LABEL_CELLS = 2 * 10**9  # labelled nodes × labels
 
 
 def read_answers(
-    table: Table, node_of_row: np.ndarray, columns: Sequence[Column], kind: TaskKind | None
+    table: Table, node_of_row: np.ndarray, columns: Sequence[Column], kind: TaskKind | None, noun: str
 ) -> tuple[Answers, list[str]]:
     """The answers, and lines for the summary. Rows that give one node different values mean multi-label."""
     if len(columns) > 1:
-        return _label_columns(table, node_of_row, columns, kind), []
+        return _label_columns(table, node_of_row, columns, kind, noun), []
     column = columns[0]
     values, classes = _values(table, column, kind)
     known = np.flatnonzero(values >= 0 if classes is not None else ~np.isnan(values))
@@ -41,9 +41,9 @@ def read_answers(
         matrix = np.zeros((len(rows), len(distinct)), dtype=bool)
         matrix[owners, labels] = True
         names = distinct if classes is None else classes[distinct]
-        return Answers(rows, matrix, tuple(names.tolist()), "multi-label"), notes
-    table.refuse(several, column, f"is a second label for its node.\nKeep one, or leave out --task {kind}.")
-    answers = Answers(rows, values[firsts], (column.name,), kind)
+        return Answers(rows, matrix, tuple(names.tolist()), "multi-label", noun=noun), notes
+    table.refuse(several, column, f"is a second label for its {noun}.\nKeep one, or leave out --task {kind}.")
+    answers = Answers(rows, values[firsts], (column.name,), kind, noun=noun)
     return answers if classes is None else replace(answers, kind="classification", classes=classes), notes
 
 
@@ -98,7 +98,9 @@ def _refuse_respellings(table: Table, column: Column, spelled: np.ndarray) -> No
             )
 
 
-def _label_columns(table: Table, node_of_row: np.ndarray, columns: Sequence[Column], kind: TaskKind | None) -> Answers:
+def _label_columns(
+    table: Table, node_of_row: np.ndarray, columns: Sequence[Column], kind: TaskKind | None, noun: str
+) -> Answers:
     if kind not in (None, "multi-label"):
         raise SaneError(f"Several targets make a multi-label task, not {kind}.\nGive one --target.")
     matrix = np.stack([cells.booleans(table, column) for column in columns], axis=1)
@@ -112,4 +114,4 @@ def _label_columns(table: Table, node_of_row: np.ndarray, columns: Sequence[Colu
     rows, owners = np.unique(node_of_row[labelled], return_inverse=True)
     merged = np.zeros((len(rows), len(columns)), dtype=bool)
     np.logical_or.at(merged, owners, matrix[labelled] > 0)
-    return Answers(rows, merged, tuple(column.name for column in columns), "multi-label")
+    return Answers(rows, merged, tuple(column.name for column in columns), "multi-label", noun=noun)

@@ -1,39 +1,37 @@
 """A user's own tables: into a Dataset to search on, and later into a Graph to predict on."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from sane.data.assemble import assemble, labelled_part
-from sane.data.column import Column
 from sane.data.dataset import Dataset
-from sane.data.encoding import encode_features, fit_encoding
-from sane.data.ids import node_rows, positions
+from sane.data.description import Task
+from sane.data.edge_list import edge_list_dataset
+from sane.data.encoding import encode_features, fit_encoding, spelled_columns
+from sane.data.ids import positions
 from sane.data.memory import Memory
-from sane.data.reading import Reading
-from sane.data.splits import Split, choose_split, parse_split
-from sane.data.table import Table
+from sane.data.reading import Names, Reading, names_of
+from sane.data.splits import parse_split
 from sane.data.table_graph import TableGraph, read_graph
-from sane.data.table_splits import split_by_column, split_rule
-from sane.data.table_targets import read_answers
-from sane.data.targets import Answers, requested_task
-from sane.errors import SaneError, unknown_name
+from sane.data.table_labels import ignored_columns, read_labels
+from sane.data.table_splits import split_rule
+from sane.data.targets import requested_task
+from sane.errors import SaneError
 from sane.graph.graph import Graph
 
 ENCODING_FORMAT = 1
-Names = str | int | Sequence[str | int] | None
 
 
 def from_tables(
     nodes: object = None,
     edges: object = None,
     *,
-    target: Names,
+    target: Names = None,
     id: str | None = None,
     source: str | None = None,
     destination: str | None = None,
@@ -49,16 +47,13 @@ def from_tables(
     weight: str | None = None,
     directed: bool = False,
     task: str | None = None,
+    types: Names = None,
     metric: str | None = None,
     memory: Memory = None,
 ) -> Dataset:
     """Read a graph from tables, each a path or a DataFrame. docs/tables.md explains every option."""
-    targets, kind, split = _names(target), requested_task(task, metric)[1], parse_split(split)
+    targets, (level, kind), split = names_of(target), requested_task(task, metric), parse_split(split)
     rule = split_rule(_name(split_column), split_by, split)
-    if not targets:
-        raise SaneError("No target is named.\nGive --target with the column to predict.")
-    if nodes is None and labels is None:
-        raise SaneError("No table holds the target.\nGive --nodes, or --labels.")
     reading = Reading(
         _name(id),
         _name(source),
@@ -67,43 +62,51 @@ def from_tables(
         directed,
         header,
         edges_header,
-        _names(ignore),
+        names_of(ignore),
         spelled=[*targets, rule[1]] if rule else targets,
     )
+    if level in ("link", "edge"):
+        if labels is not None or (level == "link" and (targets or inductive)):
+            unused = "--labels, --target and --inductive" if level == "link" else "--labels"
+            raise SaneError(f"A task of kind {level!r} has no use for {unused}.\nGive only the edges, and any nodes.")
+        goal = Task(
+            kind=level,
+            target=targets,
+            split_column=_name(split_column),
+            split_by=split_by,
+            split=split,
+            inductive=inductive,
+            task=task,
+            metric=metric,
+        )
+        type_names = [name.strip() for names in names_of(types) for name in names.split(",")]
+        return edge_list_dataset(_named_after(edges), nodes, edges, features, reading, type_names, goal, memory)
+    if level not in (None, "node") or types:
+        what = "Node types in a node task need" if types else f"A task of kind {level!r} needs"
+        raise SaneError(f"{what} a graph file.\nDescribe the tables in one, and give it as --dataset.")
+    if not targets:
+        raise SaneError("No target is named.\nGive --target with the column to predict, or --task link.")
+    if nodes is None and labels is None:
+        raise SaneError("No table holds the target.\nGive --nodes or --labels, or --task edge if the edges have it.")
     graph = read_graph(nodes, edges, features, labels, reading, memory)
-
-    holder = graph.labels or graph.tables["nodes"]
-    columns = list(dict.fromkeys(holder.table.column(name) for name in targets))
-    if holder.key in columns:
-        raise SaneError(f"The column {holder.key.name!r} is both the id and the target.\nName the id with --id.")
-    node_of_row = node_rows(holder.key, graph.ids) if graph.labels else np.arange(len(graph.ids))
-    answers, target_notes = read_answers(holder.table, node_of_row, columns, kind)
-
-    # A column that is named like the target holds the target, in whichever table it stands.
-    reserved = dict.fromkeys(_ignored(graph, reading.ignore), "ignored")
-    named_alike = [column for name in targets for column in _find(graph, name)] if header else []
-    reserved |= dict.fromkeys([*columns, *named_alike], "the target")
-    chosen, split_notes = _split(graph, answers, rule, split)
-    if rule:
-        reserved = dict.fromkeys(_find(graph, rule[1]), "decides the split; not a feature") | reserved
-
-    encoding, column_notes = fit_encoding(graph, labelled_part(chosen, answers).train, reserved)
-    notes = [*graph.notes, *column_notes, *target_notes, *split_notes]
-    named_after = labels if nodes is None else nodes
-    name = Path(named_after).name.partition(".")[0] if isinstance(named_after, str | os.PathLike) else "tables"
-    encoded = Graph(encode_features(graph, encoding, memory), graph.links, directed, weight is not None)
-    dataset = assemble(name, encoded, answers, chosen, metric=metric, inductive=inductive, notes=notes)
+    own = graph.nodes
+    labelled = read_labels(own, targets, kind, rule, split)
+    reserved = ignored_columns(own, reading.ignore) | labelled.reserved
+    encoding, column_notes = fit_encoding(own, labelled_part(labelled.split, labelled.answers).train, reserved)
+    notes = [*own.notes, *column_notes, *labelled.notes]
+    name, encoded = _named_after(labels if nodes is None else nodes), _encoded(graph, encoding, reading, memory)
+    dataset = assemble(name, encoded, labelled.answers, labelled.split, metric=metric, inductive=inductive, notes=notes)
 
     pa.default_memory_pool().release_unused()
 
-    key = graph.tables.get("nodes", holder).key.name
+    key = own.key_name
     options = replace(reading, id=key).saved()
     encoding = {"format": ENCODING_FORMAT, "options": options, "ends": list(graph.ends), **encoding}
     files = {"nodes": nodes, "features": features, "labels": labels}
-    if nodes is None or len(graph.ids) > len(graph.tables["nodes"].key.values):
+    if nodes is None or len(own.ids) > len(own.tables["nodes"].key.values):
         files["edges"] = edges  # which named some of the nodes
     origin = _origin({role: given for role, given in files.items() if given is not None})
-    return replace(dataset, ids=graph.ids, id_column=key if header else "id", encoding=encoding, origin=origin)
+    return replace(dataset, ids=own.ids, id_column=(header and key) or "id", encoding=encoding, origin=origin)
 
 
 def encode_tables(
@@ -129,68 +132,31 @@ def encode_tables(
             "This model was not trained on tables that this version of sane read.\n"
             "Give the new graph in the form that the model was trained on."
         )
-    options = dict(encoding["options"])
-    for option, value in overrides.items():
-        if option not in options:
-            raise unknown_name("table option", option, options)
-        if value is not None:
-            options[option] = _names(value) if option == "ignore" else value
-    spelled = [each["name"] for recipes in encoding["columns"].values() for each in recipes if each["kind"] != "number"]
-    reading = Reading(**options, usual_ends=encoding["ends"], spelled=spelled)
+    reading = Reading(**encoding["options"], usual_ends=encoding["ends"], spelled=spelled_columns(encoding))
+    reading = reading.overridden(overrides)
     earlier_ids = None if beside is None else beside[1]
     graph = read_graph(nodes, edges, features, labels, reading, memory, earlier_ids)
-    encoded = Graph(encode_features(graph, encoding, memory), graph.links, reading.directed, reading.weight is not None)
+    encoded, ids = _encoded(graph, encoding, reading, memory), graph.nodes.ids
     if beside is None or earlier_ids is None or not graph.joins_earlier:
-        return encoded, graph.ids
-    rows = positions(graph.ids, earlier_ids)
-    return beside[0]().joined_by(encoded, rows), pa.concat_arrays([earlier_ids, graph.ids.filter(rows < 0)])
+        return encoded, ids
+    rows = positions(ids, earlier_ids)
+    return beside[0]().joined_by(encoded, rows), pa.concat_arrays([earlier_ids, ids.filter(rows < 0)])
+
+
+def _encoded(graph: TableGraph, encoding: Mapping[str, Any], reading: Reading, memory: Memory) -> Graph:
+    features = encode_features(graph.nodes, encoding, memory, graph.links.nnz // 2)
+    return Graph(features, graph.links, reading.directed, reading.weight is not None)
 
 
 def _name(given: object) -> str | None:
     return None if given is None else str(given)
 
 
-def _names(given: Names) -> list[str]:
-    if given is None:
-        return []
-    return [str(given)] if isinstance(given, str | int) else [str(name) for name in given]
+def _named_after(given: object) -> str:
+    return Path(given).name.partition(".")[0] if isinstance(given, str | os.PathLike) else "tables"
 
 
 def _origin(tables: Mapping[str, Any]) -> dict[str, str]:
     if not all(isinstance(given, str | os.PathLike) for given in tables.values()):
         return {}
     return {role: str(Path(given).expanduser().absolute()) for role, given in tables.items()}
-
-
-def _find(graph: TableGraph, name: str) -> list[Column]:
-    return [column for keyed in graph.tables.values() if (column := keyed.table.find(name))]
-
-
-def _ignored(graph: TableGraph, names: Sequence[str]) -> list[Column]:
-    for name in names:
-        if not _find(graph, name):
-            known = [column.name for keyed in graph.tables.values() for column in keyed.table.columns[:100]]
-            raise unknown_name("column to ignore", name, known)
-    return [column for name in names for column in _find(graph, name)]
-
-
-def _split(
-    graph: TableGraph, answers: Answers, rule: tuple[str, str] | None, split: str | int | None
-) -> tuple[Split, list[str]]:
-    if rule is None:
-        return choose_split(split, answers.rows, answers.strata()), []
-    how, name = rule
-    table = _table_with(graph, name)
-    return split_by_column(how, table, table.column(name), answers.rows, int(split or 0))
-
-
-def _table_with(graph: TableGraph, name: str) -> Table:
-    """The table, with a row a node, that has this column; else one whose lookup will name the mistake."""
-    tables = [keyed.table for keyed in graph.tables.values()]
-    found = [table for table in tables if table.find(name)]
-    if found or graph.labels is None:
-        return (found or tables)[0]
-    labels = graph.labels
-    wanted = (tables[0] if tables and not labels.table.find(name) else labels.table).column(name)
-    others = [column.name for column in labels.table.columns if column is not wanted]
-    return labels.by_node(graph.ids, ignore=others).table

@@ -12,7 +12,7 @@ from sane.data.files import refuse_past
 from sane.data.memory import Memory, Need, refuse_past_memory
 from sane.data.wording import counted, listed, quoted
 from sane.errors import SaneError
-from sane.graph.graph import Features, Graph, Level, blind_links
+from sane.graph.graph import Features, Graph, Level, Pairs, blind_links
 from sane.graph.schema import Relation, Schema, edgeless_schema
 
 MAX_TYPES, MAX_RELATIONS, MAX_NODES = 1_000, 20_000, 2**31 - 1
@@ -36,10 +36,11 @@ class EdgeSet:
     ends: np.ndarray  # [2, edges]: sources, then destinations, each numbered within its type
     weights: np.ndarray | None = None
     undirected: bool = False  # only within one type
+    places: np.ndarray | None = None  # of the edges in their file, if that also holds what is predicted
 
     def take(self, chosen: np.ndarray) -> "EdgeSet":
-        weights = None if self.weights is None else self.weights[chosen]
-        return replace(self, ends=self.ends[:, chosen], weights=weights)
+        weights, places = (None if each is None else each[chosen] for each in (self.weights, self.places))
+        return replace(self, ends=self.ends[:, chosen], weights=weights, places=places)
 
 
 def numbered_ids(count: int) -> pa.Array:
@@ -73,6 +74,12 @@ def typed_graph(nodes: Sequence[NodeSet], edges: Sequence[EdgeSet], level: Level
         )
     weighted = any(each.weights is not None for each in edges)
     return Graph(_block_diagonal(nodes, schema), blind_links(schema), weighted=weighted, schema=schema, level=level)
+
+
+def with_pairs(graph: Graph, edges: EdgeSet, features: Features) -> Graph:
+    """For an edge task, whose rows are those `edges`."""
+    assert graph.schema is not None
+    return replace(graph, pairs=Pairs(np.ascontiguousarray(graph_ends(graph.schema, edges).T), features))
 
 
 def graph_ends(schema: Schema, edges: EdgeSet) -> np.ndarray:

@@ -49,8 +49,8 @@ def test_a_graph_file_is_the_same_as_its_options(path):
         ('file = "knows.csv"', "", "edges.knows.file: Field required"),
         ('target = "topic"', "", "No target"),
         ('type = "person"', 'type = "people"', "Unknown node type"),
-        ('kind = "node"', 'kind = "link"\nedges = "knows"', "'link' are not supported"),
-        ('source = "person"', 'source = "club"', "not supported"),
+        ('kind = "node"', 'kind = "link"\nedges = "knows"', "'link' has no use for target"),
+        ('kind = "node"', 'kind = "nodes"', "Did you mean 'node'"),
         ("[task]", "[task", "not valid TOML"),
     ],
 )
