@@ -59,7 +59,7 @@ def building(name):
     def ours():
         batches = sampler.batches(inputs, 1, random.Random(0))  # drawn anew, so that nothing is kept
         bags = (bag for batch in batches for bag in bagging.bags(batch.hops[0], batch.members, 0))
-        return [(len(bag.copies.origins), len(bag.links.edges)) for bag in bags]
+        return [(len(bag.copies.origins), bag.links.sides[0].edge_count) for bag in bags]
 
     turns = [[timed(work) for work in (theirs, ours)] for _ in range(3)]
     (their_sizes, _), (our_sizes, _) = turns[0]

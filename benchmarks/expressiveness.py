@@ -4,7 +4,7 @@ EXP has 600 pairs of graphs with different labels that 1-WL confuses, and each p
 CSL has 10 classes of regular graphs. Each is searched with default settings, and again with a plain GNN: the same
 space without subgraphs and without computed inputs.
 
-The second table counts the pairs of graphs whose embeddings agree to 1e-10 of their size, with constant features and
+The second table counts the pairs of graphs whose embeddings agree to 1e-12 of their size, with constant features and
 4 GIN layers of random weights in float64. graph8c is all 11,117 connected graphs of 8 nodes, and SR25 is 15 strongly
 regular graphs, which even 3-WL confuses.
 """
@@ -69,7 +69,7 @@ def confused(graph, subgraphs):
     sampler = sampler_for(architecture, graph, np.arange(graph.row_count), torch.device("cpu"))
     batches = sampler.batches(NodeInputs(features, features.numbers[:, :0]), network.depth)
     embeddings = infer(lambda batch: network.embed(replace(batch, numbers=batch.numbers.double())), batches).numpy()
-    return len(KDTree(embeddings).query_pairs(1e-10 * np.abs(embeddings).mean(), p=np.inf))
+    return len(KDTree(embeddings).query_pairs(1e-12 * np.abs(embeddings).mean(), p=np.inf))
 
 
 def main():

@@ -1,7 +1,7 @@
 """A bag of subgraphs as one graph of copies of nodes, with the blocks that lead from nodes to copies and back."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -15,6 +15,16 @@ from sane.sampling.batch import Hop
 from sane.sampling.kernels import Block, row_totals
 
 
+@cache
+def _all_ones(bits: int, kind: np.dtype) -> Array:
+    return np.ones(1 << bits, kind)
+
+
+def _ones(count: int, kind: np.dtype) -> Array:
+    """Shared, so never to be written to: touching fresh memory would be a fifth of the work of making a bag."""
+    return _all_ones(int(count).bit_length(), kind)[:count]
+
+
 def block_in(adjacency: Adjacency) -> Block:
     return Block(*(each.numpy(force=True) for each in (adjacency.offsets, adjacency.senders, adjacency.weights)))
 
@@ -24,7 +34,7 @@ class Links:
     """Some of a batch's links, between copies of its nodes."""
 
     sides: tuple[Adjacency, ...]  # the incoming ones, and the outgoing ones where those differ and are read
-    edges: Array  # each incoming link's number in the batch
+    edges: tuple[Array, ...] = ()  # each incoming link's number among those that it was copied from, back to the batch
 
     def among(self, copies: Copies) -> "Links":
         linked = np.ones(len(copies.origins), bool) if copies.linked is None else copies.linked
@@ -33,18 +43,20 @@ class Links:
         for side in self.sides:
             block = block_in(side)
             offsets, senders, edges = bag_kernels.copy_links(block, copies.origins, copies.bounds, linked, cuts)
-            weights = block.weights.take(edges) if side.weighted else np.ones(len(edges), block.weights.dtype)
-            degrees = row_totals(Block(offsets, senders, weights)) if side.weighted else np.diff(offsets)
-            arrays = offsets, senders, weights, degrees.astype(weights.dtype)
+            weights = block.weights.take(edges) if side.weighted else _ones(len(edges), block.weights.dtype)
+            degrees = np.subtract(offsets[1:], offsets[:-1], out=np.empty(len(linked), weights.dtype))
+            if side.weighted:
+                degrees[:] = row_totals(Block(offsets, senders, weights))
+            arrays = offsets, senders, weights, degrees
             offsets, senders, weights, degrees = (torch.from_numpy(each).to(side.weights.device) for each in arrays)
             sides.append(Adjacency(offsets, senders, weights, degrees, side.weighted))
             numbers.append(edges)
-        return Links(tuple(sides), self.edges.take(numbers[0]))
+        return Links(tuple(sides), (*self.edges, numbers[0]))
 
     def hop(self, features: Tensor | None) -> Hop:
         """With their rows of the batch's edge `features`."""
-        if features is not None:
-            features = features.index_select(0, torch.from_numpy(self.edges).to(features.device))
+        for edges in self.edges:
+            features = None if features is None else features.index_select(0, torch.from_numpy(edges).to(features.device))
         return Hop(self.sides[0], self.sides[-1], features)
 
 
@@ -68,8 +80,8 @@ class Bag:
     def _block(self, offsets: Array, senders: Array, columns: int, scales: Array | None = None) -> Adjacency:
         """Row i weighs its senders by scales[i]."""
         kind = self.union.sides[0].weights.dtype
-        weights = np.ones(len(senders), kind) if scales is None else np.repeat(scales.astype(kind), np.diff(offsets))
-        arrays = offsets, senders.astype(np.int32, copy=False), weights, np.ones(columns, kind)
+        weights = _ones(len(senders), kind) if scales is None else np.repeat(scales.astype(kind), np.diff(offsets))
+        arrays = offsets, senders.astype(np.int32, copy=False), weights, _ones(columns, kind)
         starts, sending, weighing, degrees = map(self._tensor, arrays)
         return Adjacency(starts, sending, weighing, degrees, scales is not None, used_once=True)
 

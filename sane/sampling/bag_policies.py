@@ -73,9 +73,13 @@ class Policy(ABC):
     def mark_count(self) -> int:
         return 0
 
+    def ceiling(self, union: Union) -> Census:
+        """As if each subgraph were its whole graph."""
+        return Census(self.counts(union), union.sizes, union.link_counts)
+
     def census(self, union: Union, room: float) -> Census:
         """It may be an estimate for a graph whose bag is far beyond `room` rows."""
-        return Census(self.counts(union), union.sizes, union.link_counts)
+        return self.ceiling(union)
 
     def counts(self, union: Union) -> Array:
         return union.sizes

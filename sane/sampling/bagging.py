@@ -96,7 +96,7 @@ class Bagging:
     def _graphs(self, hop: Hop, members: Adjacency | None) -> _Graphs:
         incoming = hop.incoming
         sides = (incoming, hop.outgoing) if self.both_ways and hop.outgoing is not incoming else (incoming,)
-        links, count = Links(sides, np.arange(incoming.edge_count, dtype=np.int32)), incoming.receiver_count
+        links, count = Links(sides), incoming.receiver_count
         if members is None:
             return _Graphs.of(links, np.arange(count, dtype=np.int32), np.array([0, count]))
         bounds, nodes, _ = block_in(members)
@@ -106,9 +106,11 @@ class Bagging:
         """The sizes of a batch's bags, and how many subgraphs of each are taken. No bag is built."""
         return self._census(self._graphs(hop, members).union, training)
 
-    def _census(self, union: Union, training: bool) -> tuple[Census, Array]:
-        room = self.room(training)
-        census = self.policy.census(union, room)
+    def _census(self, union: Union, training: bool, *, roughly: bool = False) -> tuple[Census, Array]:
+        """`roughly`: the graphs' own sizes may stand for their subgraphs', where even that would fit."""
+        room, census = self.room(training), self.policy.ceiling(union)
+        if not roughly or self.inverts or census.counts @ census.loads > room:
+            census = self.policy.census(union, room)
         self._check(union, census, room)
         taken = np.ceil(census.counts * self.fraction) if training else census.counts
         if training and taken @ census.loads > room:
@@ -141,7 +143,7 @@ class Bagging:
         if (kept := _KEPT_BAGS.get(hop.incoming)) and kept.stamp == stamp:
             return kept.bags
         graphs = self._graphs(hop, members)
-        census, taken = self._census(graphs.union, training)
+        census, taken = self._census(graphs.union, training, roughly=training)
         loads = taken * census.loads
         is_drawn = training and (taken < census.counts).any()
         breaks = [] if training else (np.flatnonzero(np.diff((np.cumsum(loads) - loads) // PIECE)) + 1).tolist()
