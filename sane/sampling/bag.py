@@ -56,7 +56,9 @@ class Links:
     def hop(self, features: Tensor | None) -> Hop:
         """With their rows of the batch's edge `features`."""
         for edges in self.edges:
-            features = None if features is None else features.index_select(0, torch.from_numpy(edges).to(features.device))
+            features = (
+                None if features is None else features.index_select(0, torch.from_numpy(edges).to(features.device))
+            )
         return Hop(self.sides[0], self.sides[-1], features)
 
 

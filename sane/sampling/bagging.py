@@ -93,6 +93,10 @@ class Bagging:
         """In rows. Only training keeps every layer's states."""
         return MOST_BYTES / _BYTES_A_CELL / (sum(self.widths) if training else max(self.widths))
 
+    def wanted(self, census: Census, training: bool) -> Array:
+        """How many subgraphs of each bag are taken where memory allows."""
+        return np.ceil(census.counts * self.fraction) if training else census.counts
+
     def _graphs(self, hop: Hop, members: Adjacency | None) -> _Graphs:
         incoming = hop.incoming
         sides = (incoming, hop.outgoing) if self.both_ways and hop.outgoing is not incoming else (incoming,)
@@ -112,7 +116,7 @@ class Bagging:
         if not roughly or self.inverts or census.counts @ census.loads > room:
             census = self.policy.census(union, room)
         self._check(union, census, room)
-        taken = np.ceil(census.counts * self.fraction) if training else census.counts
+        taken = self.wanted(census, training)
         if training and taken @ census.loads > room:
             room = _level(taken * census.loads, room)
         return census, np.clip(room // census.loads, 1, taken).astype(np.int64)

@@ -89,6 +89,21 @@ class CostModel:
         costs = [sampler.set_up_cost() for sampler in self._samplers(architecture) if sampler]
         return SetUp(*map(sum, zip(*costs, strict=True)))
 
+    def notes(self, architecture: Architecture) -> list[str]:
+        """What memory will change about it, which the user did not ask for."""
+        if (model := self._shell(architecture).on_bags) is None:
+            return []
+        return [
+            f"Some bags of subgraphs are too large for memory, so {what}."
+            for sampler, training, what in zip(
+                self._trainer.samplers(architecture),
+                (True, False),
+                ("training samples them", "predictions use a fixed sample of each"),
+                strict=True,
+            )
+            if any(bag.is_cut for bag in self._bags(model.bagging, sampler, training))
+        ]
+
     def _of(self, architecture: Architecture, candidates: Candidates | None = None) -> Cost:
         """With `candidates`, of a supernet that runs them all."""
         problem, network = self._trainer.problem, self._shell(architecture, candidates)
