@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sane.api import ablate, build, compare, load, search, train
+    from sane.api import ablate, build, compare, cross_validate, load, search, train
     from sane.data.tables import from_tables
     from sane.errors import SaneError
     from sane.graph import primitives
@@ -28,6 +28,7 @@ __all__ = [
     "aggregator",
     "build",
     "compare",
+    "cross_validate",
     "from_tables",
     "load",
     "primitives",
@@ -37,7 +38,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    **dict.fromkeys(("ablate", "build", "compare", "load", "search", "train"), "sane.api"),
+    **dict.fromkeys(("ablate", "build", "compare", "cross_validate", "load", "search", "train"), "sane.api"),
     "from_tables": "sane.data.tables",
     "SaneError": "sane.errors",
     "Run": "sane.runs.run",

@@ -9,6 +9,7 @@ from typing import Any
 
 from sane.commands.command import Destination
 from sane.commands.compare import CompareCommand, Contest
+from sane.commands.cross_validation import CrossValidation, cross_validated
 from sane.commands.entries import BUILT_IN, SearcherLike, ablated, compared, searcher_named
 from sane.commands.options import Options
 from sane.commands.search import SearchCommand, Strategy
@@ -66,6 +67,13 @@ def search(
     dataset = load_dataset(data, memory=options.memory, **data_options)
     with _listener(quiet) as listener:
         return SearchCommand(strategy, dataset, options, loaded, listener, started).execute(_destination(out))
+
+
+def cross_validate(
+    data: object = None, *, folds: int = 10, out: str | Path | Destination | None = None, **options: Any
+) -> CrossValidation:
+    """Run a whole `search`, with these options, for each of `folds` stratified test folds."""
+    return cross_validated(partial(search, data), folds, _destination(out), options)
 
 
 def train(

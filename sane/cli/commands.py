@@ -57,6 +57,7 @@ def search(
     budget: Annotated[str | None, option("Use this much time in all, such as 5m.", metavar="TIME")] = None,
     epochs: Annotated[int | None, count("Epochs of the supernet.")] = None,
     seeds: Annotated[int | None, count("Final trainings. 0 stops at the architecture.")] = None,
+    folds: Annotated[int | None, count("Cross-validate: a whole search for each of N test folds.")] = None,
     order: Annotated[int | None, option("darts: first or second order.", metavar="1|2")] = None,
     epsilon: Annotated[float | None, option("darts: how often a slot runs one random candidate.", metavar="P")] = None,
     refit: Refit = None,
@@ -64,21 +65,15 @@ def search(
 ) -> None:
     """Search for an architecture, train the winner, and report it beside the baselines."""
     started = time.perf_counter()
-    from sane.cli.output import show_run
+    from sane.cli.output import show_folds, show_run
 
     tuning = {name: value for name, value in (("order", order), ("epsilon", epsilon)) if value is not None}
-    run = sane.search(
-        **data.arguments(shared.memory),
-        **shared.arguments(),
-        space=space,
-        searcher={"name": searcher, **tuning},
-        budget=budget,
-        epochs=epochs,
-        seeds=seeds,
-        refit=refit,
-        started=started,
-    )
-    show_run(run, as_json)
+    own = {"space": space, "searcher": {"name": searcher, **tuning}, "budget": budget, "epochs": epochs, "seeds": seeds}
+    arguments = data.arguments(shared.memory) | shared.arguments() | own | {"refit": refit}
+    if folds is None:
+        show_run(sane.search(**arguments, started=started), as_json)
+    else:
+        show_folds(sane.cross_validate(**arguments, folds=folds), as_json)
 
 
 @app.command()

@@ -52,6 +52,9 @@ class DataOptions(GraphOptions):
     inductive: Annotated[bool, _data("Hide held-out nodes while training.", "--inductive")] = False
     directed: Annotated[bool, _data("Keep the directions of links apart.", "--directed")] = False
     task: Annotated[str | None, _data("classification, multi-label, regression, link or edge.", metavar="KIND")] = None
+    types: Annotated[
+        str | None, _data("For --task link or edge: the types at the two ends, such as user,item.", metavar="A,B")
+    ] = None
     metric: Annotated[
         str | None,
         _data("accuracy, balanced_accuracy, auc, f1_micro, f1_macro, mae, rmse, recall@20, mrr, …", metavar="NAME"),

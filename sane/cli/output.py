@@ -9,8 +9,9 @@ from pathlib import Path
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
+from sane.commands.cross_validation import CrossValidation
 from sane.errors import SaneError
-from sane.report.terminal import drawing, scores, standings
+from sane.report.terminal import drawing, fold_scores, scores, standings
 from sane.report.verdict import verdicts
 from sane.report.wording import format_duration
 from sane.runs.comparison import Comparison
@@ -40,6 +41,24 @@ def show_comparison(comparison: Comparison, as_json: bool) -> None:
     _show(comparison, as_json, lambda: ["", standings(comparison.result), ""], files)
 
 
+def show_folds(done: CrossValidation, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(done.result, indent=2))
+    else:
+        _console().print(Group("", fold_scores(done.result), ""))
+        print(
+            f"Done in {format_duration(done.result['seconds'])}. The folds are in {_near(done.runs[0].folder.parent)}"
+        )
+
+
+def _console() -> Console:
+    return Console(highlight=False, width=None if sys.stdout.isatty() else 100)
+
+
+def _near(folder: Path) -> str:
+    return f"{folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder}{os.sep}"
+
+
 def _show(
     done: Run | Comparison, as_json: bool, parts: Callable[[], list[RenderableType]], files: Iterable[str]
 ) -> None:
@@ -48,13 +67,9 @@ def _show(
     if as_json:
         print(json.dumps(done.result | {"folder": str(done.folder)}, indent=2))
         return
-    console = Console(highlight=False, width=None if sys.stdout.isatty() else 100)
-    console.print(Group(*parts()))
-    folder = done.folder.relative_to(Path.cwd()) if done.folder.is_relative_to(Path.cwd()) else done.folder
+    _console().print(Group(*parts()))
     shown = ", ".join(name for name in files if (done.folder / name).exists())
-    console.print(
-        Text(f"Done in {format_duration(done.result['seconds'])}. In {folder}{os.sep}: {shown}"), soft_wrap=True
-    )
+    print(f"Done in {format_duration(done.result['seconds'])}. In {_near(done.folder)}: {shown}")
 
 
 def show_written(path: Path, rows: int, as_json: bool, quiet: bool) -> None:
@@ -70,9 +85,9 @@ def check_harmless(out: Path, run: Path, inputs: Iterable[object]) -> None:
         raise SaneError(f"{out} is a folder.\nGive --out the name of a file.")
     inputs = list(inputs)
     for graph_file in [each for each in inputs if str(each).lower().endswith(".toml")]:
-        from sane.data.graph_file import table_options
+        from sane.data.graph_file import read_description
 
-        inputs += [each for each in table_options(str(graph_file)).values() if isinstance(each, Path)]
+        inputs += read_description(str(graph_file)).files
     kept = [
         *(run / name for name in CONTENTS),
         *(Path(each) for each in inputs if isinstance(each, str | Path)),

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from sane.report.diagram import Diagram, diagram_of
 from sane.report.standings import against_leader
-from sane.report.verdict import Contender, caveat, contenders, headline_split
+from sane.report.verdict import Contender, baseline_names, caveat, contenders, headline_split
 from sane.report.wording import format_duration, format_score, format_spread, is_error, metric_name
 from sane.space.architecture import Architecture
 
@@ -58,7 +58,7 @@ def scores(result: dict[str, Any]) -> RenderableType:
     metric, split = result["metric"], headline_split(result)
     cells = [_cells(row, metric, split) for row in rows]
     headers = [header for header in cells[0] if any(row[header] for row in cells)]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = _table()
     for index, header in enumerate(headers):
         table.add_column(Text(header), justify="right" if index else "left", overflow="fold")
     for row in cells:
@@ -82,11 +82,26 @@ def _cells(row: Contender, metric: str, split: str) -> dict[str, Text]:
     }
 
 
+def fold_scores(result: dict[str, Any]) -> RenderableType:
+    """A cross-validation's summary."""
+    metric, table = result["metric"], _table()
+    table.add_column(Text(f"test {metric_name(metric)}"))
+    table.add_column(f"{len(result['folders'])} folds", justify="right")
+    for key, own in result["test"].items():
+        name = Text("Winner", "bold") if key == "winner" else Text(baseline_names(key)[0])
+        table.add_row(name, format_spread(own["mean"], own["std"], metric))
+    return Group(table, Text("± is the standard deviation between folds. Each fold has a winner of its own.", "dim"))
+
+
+def _table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+
+
 def standings(result: dict[str, Any]) -> RenderableType:
     """A comparison's summary."""
     metric, rows = result["metric"], result["entries"]
     splits = [split for split in ("validation", "test") if rows[0][split] is not None]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = _table()
     table.add_column(Text(metric_name(metric)), overflow="fold")
     for header in (*splits, "against the leader", "caught up after", "trials"):
         table.add_column(header, justify="right")

@@ -80,7 +80,7 @@ def contenders(result: dict[str, Any]) -> list[Contender]:
     for key, scores in result["baselines"].items():
         theirs = scores[split]
         gap = Gap(sign * (own["ensemble"] - theirs["ensemble"]), theirs["gap_error"], theirs["ensemble"])
-        baselines.append(Contender(key, _names(key)[0], scores["validation"], theirs, gap))
+        baselines.append(Contender(key, baseline_names(key)[0], scores["validation"], theirs, gap))
     winner = Contender("", "Winner" if result["searcher"] else "Model", result["validation"], own)
     return [winner, *sorted(baselines, key=lambda baseline: -sign * baseline.headline["ensemble"])]
 
@@ -111,7 +111,7 @@ def caveat(result: dict[str, Any]) -> str:
     return "There are no test labels. The validation score chose the model, so it is optimistic."
 
 
-def _names(key: str) -> tuple[str, str]:
+def baseline_names(key: str) -> tuple[str, str]:
     return _BASELINES.get(key, (key, key))
 
 
@@ -121,7 +121,7 @@ def _reads_links(architecture: Architecture) -> bool:
 
 
 def _judged(question: str, baseline: Contender, metric: str, phrase: str) -> Verdict:
-    gap, rival = baseline.gap, phrase.format(_names(baseline.key)[1])
+    gap, rival = baseline.gap, phrase.format(baseline_names(baseline.key)[1])
     assert gap is not None
     lead, error = gap.amounts(metric)
     if is_error(metric):

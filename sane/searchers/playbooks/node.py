@@ -62,6 +62,11 @@ class Playbook:
         if self.sampled:
             sampling = [entry for entry in space.listed("sampler") if name_of(entry) != "full"] or ["neighbor"]
             space = space.listing({"sampler": sampling})
+        if graph.level == "node" and (models := set(map(name_of, space.listed("subgraphs")))) != {"none"}:
+            listed = space.listed("sampler")
+            shadows = [entry for entry in listed if subgraph_head(Choice(name=name_of(entry)))] or ["shadow_hop"]
+            others = [entry for entry in listed if entry not in shadows and "none" in models]
+            space = space.listing({"sampler": others + shadows})
         if not graph.directed:
             space = space.fixing({"directions": "incoming"})
         if not graph.features.numbers.shape[1]:
