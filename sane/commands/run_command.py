@@ -58,6 +58,8 @@ class RunCommand(Command[Run]):
     def _write(self, folder: Path, manifest: dict[str, Any], product: Product, lab: Lab) -> None:
         from sane.report.page import render_page
 
+        for note in self.costs.notes(product.architecture):
+            self.listener.note(note)
         dataset, winner = self.dataset, product.ensembles.get("members")
         scored: dict[str, Any] = {"validation": None, "test": None, "baselines": {}}
         answers = None

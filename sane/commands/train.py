@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from sane.commands.command import Destination
@@ -15,7 +16,7 @@ from sane.searchers.checkpoints import Checkpoints
 from sane.searchers.finals import ensemble_of, trained
 from sane.searchers.lab import Lab
 from sane.searchers.scale import stretch
-from sane.space.architecture import Architecture, mismatch
+from sane.space.architecture import Architecture
 from sane.space.choice import Choice
 from sane.storage.journal import Journal
 from sane.training.loop import Diverged, Patience, Training
@@ -61,7 +62,7 @@ class TrainCommand(RunCommand):
                 "Give a --sampler with smaller batches, such as neighbor, or run without torchrun."
             )
         mend, neighbor = "lower its width or depth", Choice(name="neighbor")
-        if self.architecture.sampler != neighbor and not mismatch(neighbor, self.architecture.propagation):
+        with suppress(SaneError):  # its other choices may rule that sampler out
             sampled = self.architecture.replace(sampler=neighbor)
             if self.memory_for(sampled) <= self.resources.training_memory():
                 mend = "give --sampler neighbor, which fits"
