@@ -10,11 +10,12 @@ from scipy import sparse
 
 from sane.data.dataset import Problem
 from sane.errors import SaneError
+from sane.features.along_paths import Known, along_paths
 from sane.features.block import Block, State
 from sane.features.per_type import PerType
 from sane.features.propagated import propagated, propagation_cost, propagation_memory
 from sane.graph.graph import Features, Graph
-from sane.nn.propagation import Propagation
+from sane.nn.propagation import Propagation, SeHGNN
 from sane.space.architecture import NONE
 from sane.space.choice import Choice
 from sane.space.registry import INPUTS, PROPAGATIONS, SCALINGS
@@ -78,11 +79,11 @@ class FittedInputs:
             return self._remembered[1]
         self._check(graph, known)
         known = np.arange(graph.node_count) if known is None else known
-        return self._join(graph, [part.block.apply(self._own(part), graph, known) for part in self._parts])
+        return self._join(graph, [part.block.apply(self._own(part), graph, known) for part in self._parts], known)
 
     def remember(self, graph: Graph, blocks: Sequence[np.ndarray]) -> None:
         """Keep the fitted graph's result, given each part's columns."""
-        self._remembered = graph, self._join(graph, blocks)
+        self._remembered = graph, self._join(graph, blocks, np.arange(graph.node_count))
 
     def _own(self, part: Part) -> State:
         prefix = part.prefix
@@ -103,7 +104,15 @@ class FittedInputs:
                 f"{given_count:,}.\nGive node ids so that the two can be matched, or train on this graph."
             )
 
-    def _join(self, graph: Graph, blocks: Sequence[np.ndarray]) -> tuple[Features, np.ndarray]:
+    def _labels(self, known: np.ndarray) -> Known | None:
+        """Those that the input `labels` holds, of the nodes that are here."""
+        state = next((self._own(part) for part in self._parts if part.choice.name == "labels"), None)
+        if state is None:
+            return None
+        _, here, there = np.intersect1d(known, state["rows"], return_indices=True)
+        return Known(here, state["labels"][there])
+
+    def _join(self, graph: Graph, blocks: Sequence[np.ndarray], known: np.ndarray) -> tuple[Features, np.ndarray]:
         made = [(part.block, each) for part, each in zip(self._parts, blocks, strict=True)]
 
         def side_by_side(late: bool) -> np.ndarray:
@@ -118,7 +127,11 @@ class FittedInputs:
         features = Features(side_by_side(late=False), indicators)
         if not features.width:
             features = Features(np.ones((graph.node_count, 1), dtype=np.float32), features.indicators)
-        return propagated(self._propagation, graph, features), side_by_side(late=True)
+        if isinstance(self._propagation, SeHGNN):
+            features = along_paths(self._propagation, graph, features, self._labels(known), self.state)
+        else:
+            features = propagated(self._propagation, graph, features)
+        return features, side_by_side(late=True)
 
 
 class InputPipeline:

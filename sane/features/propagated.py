@@ -5,10 +5,11 @@ import math
 import numpy as np
 import torch
 
+from sane.features.along_paths import paths_cost
 from sane.features.neighbours import product_cost
 from sane.graph.adjacency import Adjacency
 from sane.graph.graph import Features, Graph
-from sane.nn.propagation import Propagation
+from sane.nn.propagation import Propagation, SeHGNN
 
 _BLOCK_CELLS = 1 << 22
 _FEWEST_COLUMNS = 16  # a cache line
@@ -22,6 +23,8 @@ def propagation_cost(propagation: Propagation, graph: Graph, width: int) -> floa
     """Rough one-core seconds of `propagated`, for features of that width."""
     if not propagation.precomputes:
         return 0.0
+    if isinstance(propagation, SeHGNN):
+        return paths_cost(propagation, graph)[0]
     block = min(_block_width(graph), width + -width % _FEWEST_COLUMNS)
     # The kernel is about three times as fast as the products that `product_cost` counts.
     each = product_cost(graph, block) / 3 + 4e-9 * graph.node_count * block
@@ -30,6 +33,8 @@ def propagation_cost(propagation: Propagation, graph: Graph, width: int) -> floa
 
 def propagation_memory(propagation: Propagation, graph: Graph, width: int) -> float:
     """Its bytes at the peak, the result included."""
+    if isinstance(propagation, SeHGNN):
+        return paths_cost(propagation, graph)[1]
     block = min(_block_width(graph), width + _FEWEST_COLUMNS)
     columns = width * propagation.copies + block * (4 + propagation.copies)
     return 4 * graph.node_count * columns if propagation.precomputes else 0.0

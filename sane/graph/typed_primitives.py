@@ -64,12 +64,12 @@ class _GroupedLinear(Primitive):
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor, Tensor | None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor | None, Tensor, Tensor | None]:
         groups, (x, weights), gradient = context.groups, context.saved_tensors, gradient.contiguous()
         of_weights, of_biases = x.new_zeros(weights.shape), x.new_zeros(len(weights), weights.shape[2])
         entries, work = (groups.offsets, groups.reads, groups.writes), len(groups.reads) * x.shape[1] * 8
         launch(grouped_kernels.weight_gradient, work, *entries, x, gradient, of_weights, of_biases)
-        of_x = _product(groups.reversed, gradient, weights.mT, None)
+        of_x = _product(groups.reversed, gradient, weights.mT, None) if context.needs_input_grad[1] else None
         return None, of_x, of_weights, of_biases if context.needs_input_grad[3] else None
 
 

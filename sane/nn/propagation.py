@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, ClassVar
 from weakref import WeakKeyDictionary
 
@@ -11,8 +12,10 @@ from torch import Tensor
 
 from sane.errors import SaneError
 from sane.graph.adjacency import Adjacency
+from sane.graph.meta_paths import Step, source_of, walks
 from sane.graph.primitives import weighted_sum
-from sane.space.architecture import MAX_DEPTH
+from sane.graph.schema import Relation
+from sane.space.architecture import MAX_DEPTH, Need
 from sane.space.registry import PROPAGATIONS
 
 Steps = Annotated[int, Field(ge=1, le=MAX_DEPTH)]
@@ -99,6 +102,30 @@ class SIGN(Propagation):
         for _ in range(self.steps):
             powers.append(_step(adjacency, powers[-1], loops=0))
         return powers
+
+
+@PROPAGATIONS.register("sehgnn")
+@dataclass(frozen=True, kw_only=True)
+class SeHGNN(Propagation):
+    """The network reads a typed graph's features averaged along each meta-path, and with the input `labels`, those."""
+
+    precomputes = True
+    needs = (Need("subgraphs", ("none",), "subgraphs have no types"),)
+    hops: Annotated[int, Field(ge=1, le=8)] = 2
+    label_hops: Annotated[int, Field(ge=1, le=8)] = 4
+    paths: Annotated[int, Field(ge=2, le=256)] = 16  # the most, of features; of labels, half as many
+    components: Annotated[int, Field(ge=1, le=1024)] = 128  # that each type's features are reduced to
+
+    @property
+    def copies(self) -> int:
+        """At most, of features."""
+        return self.paths
+
+    def meta_paths(self, relations: Sequence[Relation], *, labels: bool) -> tuple[list[tuple[Step, ...]], ...]:
+        """Those of the features, from a node's own, and those of the labels."""
+        of_features = [(), *islice(walks(relations, self.hops, self.paths), self.paths - 1)]
+        returning = (path for path in walks(relations, self.label_hops, self.paths) if not source_of(relations, path))
+        return of_features, list(islice(returning, labels * self.paths // 2))
 
 
 @PROPAGATIONS.register("appnp")

@@ -1,4 +1,7 @@
-"""The SANE paper's differentiable search: α descends the validation loss, and the weights the training loss."""
+"""The SANE paper's differentiable search: α descends the validation loss, and the weights the training loss.
+
+Relations are searched as in DiffMG: a link runs only one candidate, and α's gradient comes through that one's weight.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +18,7 @@ from sane.training.loop import Feed, Training
 
 Gradients = Sequence[Tensor]
 Overrides = list[int | None]  # for each slot, the one candidate that runs instead of the mixture
+_EXPLORING, _EXPLORING_DECAY = 0.3, 0.9  # how often the links' candidates are drawn uniformly, and by epoch
 
 
 class Bilevel:
@@ -54,12 +58,20 @@ class Bilevel:
         return [own - rate * (ahead - behind) / (2 * radius) for own, ahead, behind in zip(direct, *sides, strict=True)]
 
     def _overrides(self) -> Overrides:
-        rng = self.training.rng
-        return [rng.randrange(len(alpha)) if rng.random() < self.epsilon else None for alpha in self.supernet.alphas]
+        rng, supernet = self.training.rng, self.supernet
+        overrides = [rng.randrange(len(alpha)) if rng.random() < self.epsilon else None for alpha in supernet.alphas]
+        explores = supernet.links and rng.random() < _EXPLORING * _EXPLORING_DECAY**self.training.course.epoch
+        for slot in supernet.links:
+            overrides[slot] = rng.randrange(2) if explores else int(supernet.alphas[slot].argmax())
+        return overrides
 
     def _path(self, overrides: Overrides) -> Path:
-        slots = zip(self.supernet.mixture(), overrides, strict=True)
-        return self.supernet.path([mixed if override is None else override for mixed, override in slots])
+        weights = self.supernet.mixture()
+        picks = [mixed if override is None else override for mixed, override in zip(weights, overrides, strict=True)]
+        for slot in self.supernet.links:
+            if overrides[slot] == 0:  # taken: a factor of exactly 1, with the gradient of its weight's logarithm
+                picks[slot] = weights[slot] / weights[slot].detach()
+        return self.supernet.path(picks)
 
     def _of_alphas(self, feed: Feed, batch: Batch, overrides: Overrides) -> Gradients:
         # Frozen weights let autograd skip their gradients and everything below the first mixture.

@@ -36,14 +36,16 @@ def darts(search: Search, *, order: Literal[1, 2] = 1, epsilon: Annotated[float,
             bilevel.epoch()
         return [supernet.favourite()]
 
-    supernet = Supernet(search.space, _SUPERNET, search.lab.trainer.device)
+    usual = search.lab.trainer.playbook.supernet
+    settings = _SUPERNET | {key: value for key, value in usual.items() if key.startswith("inputs.")}
+    supernet = Supernet(search.space, settings, search.lab.trainer.device)
     job = SupernetJob(search, supernet, _STEPS[order])
     paths = [] if job.obstacle else job.run(differentiate, _SUPERNET_SHARE, _SUPERNET_EPOCHS)
     if not paths:
         raise SaneError(f"The supernet cannot be trained. {job.obstacle}\nMend the space, or use --searcher sane.")
     derived = {"depth": supernet.depth, **supernet.decisions(paths[0])}
     search.space = search.space.fixing(derived | {"propagation": "none"})
-    first = search.cut_to_fit(_SUPERNET | {"width": 64})
+    first = search.cut_to_fit(settings | {"width": 64})
     if not search.final_trainings:
         return search.add(first, "supernet")
     search.lab.listener.stage("Tuning the derived architecture")

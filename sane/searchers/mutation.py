@@ -55,6 +55,8 @@ def mutated(space: Space, parent: Decisions, rng: random.Random) -> Decisions:
         if name.count(".") == 2 and name.startswith("layers.") and rng.random() < 0.5:
             kind = name.rpartition(".")[2]
             child |= {f"layers.{index}.{kind}": child[name] for index in range(depth)} | {kind: child[name]}
+    if (parent.get("relations"), child.get("relations")) == ("all", "some"):
+        child[f"relations.{rng.choice(space.family_names)}"] = False
     if child["depth"] > depth:
         child[f"layers.{depth - 1}.skip"], child[f"layers.{child['depth'] - 1}.skip"] = child["skip"], True
     return child

@@ -20,8 +20,9 @@ from sane.searchers.records import Trial
 from sane.searchers.search import Design, Search
 from sane.searchers.supernet import Supernet
 from sane.searchers.supernet_job import SupernetJob
+from sane.space.architecture import NONE
 from sane.space.registry import SEARCHERS
-from sane.space.space import Decisions
+from sane.space.space import Decisions, kind_of
 
 _SUPERNET_SHARE = 0.08
 _SUPERNET_EPOCHS = 400
@@ -89,7 +90,8 @@ def _later(search: Search, paths: list[Decisions]) -> Iterator[Entry]:
         if not ranked:
             yield search.shrunk(search.space.sample(search.rng)[1]), "random"
         elif paths and len(search.trials) % 4 == 0:
-            yield search.shrunk(_along(paths.pop(0), ranked[0].decisions)), "supernet"
+            leader = next((trial for trial in ranked if trial.architecture.propagation == NONE), ranked[0])
+            yield search.shrunk(_along(paths.pop(0), leader.decisions)), "supernet"
         else:
             parent = ranked[min(int(search.rng.expovariate(0.9)), len(ranked) - 1)]
             design = search.space.closest(mutated(search.space, parent.decisions, search.rng))
@@ -102,11 +104,12 @@ def _along(path: Decisions, leader: Decisions) -> Decisions:
     depth = path["depth"]
     shift = max(leader["depth"] - depth, 0)
     layers = {
-        f"layers.{index + shift}.{kind}": path[f"layers.{index}.{kind}"]
-        for index in range(depth)
-        for kind in ("aggregator", "skip")
+        f"layers.{int(name.split('.')[1]) + shift}.{kind_of(name)}": value
+        for name, value in path.items()
+        if name.startswith("layers.")
     }
-    return leader | layers | {"depth": depth + shift, "layer_aggregator": path["layer_aggregator"]}
+    general = {name: value for name, value in path.items() if not name.startswith("layers.")}
+    return leader | layers | general | {"depth": depth + shift}
 
 
 def _field(search: Search, entries: Iterator[Entry]) -> list[Trial]:

@@ -20,6 +20,7 @@ from sane.space.architecture import (
     Architecture,
     Layer,
     Training,
+    can_list_relations,
     mismatch,
     unmet_need,
 )
@@ -27,6 +28,7 @@ from sane.space.choice import Choice
 from sane.space.files import explain, read_document
 
 MAX_EXTENDS = 16
+TAKEN_OR_LEFT = [True, False]  # a family of relations, by a layer
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ def nearest(domain: Domain, wish: Any) -> Any:
 
 @dataclass(frozen=True)
 class Space:
-    """`aggregator`, `skip` and `layer_aggregator` can be mixed in a supernet; trials decide the rest."""
+    """A supernet can choose `aggregator`, `skip`, `relations` and `layer_aggregator`; trials decide the rest."""
 
     name: str
     domains: Mapping[str, Domain]
@@ -103,6 +105,7 @@ class Space:
     description: str = ""
     layer_domains: Mapping[str, Domain] = field(default_factory=dict)  # settings that each layer decides for itself
     fixed: Mapping[str, Domain] = field(default_factory=dict)  # single decisions, such as one layer's aggregator
+    families: Mapping[str, str] = field(default_factory=dict)  # of the graph's relations: see graph/families.py
 
     def build(self, choose: Chooser) -> tuple[Architecture, Decisions]:
         """Ask `choose` for each decision that arises. Options arise only when their choice is taken."""
@@ -127,8 +130,14 @@ class Space:
         ]
         if not any(layer["skip"] for layer in layers):
             layers[-1]["skip"] = decisions[f"layers.{len(layers) - 1}.skip"] = True
-        settings = {key: decide(key, domain) for key, domain in self.domains.items() if key not in _PER_LAYER}
+        general = {key: domain for key, domain in self.domains.items() if key not in (*_PER_LAYER, "relations")}
+        settings = {key: decide(key, domain) for key, domain in general.items()}
         _reconcile(settings)
+        if self.searches_relations(settings) and decide("relations", self.domains["relations"]) == "some":
+            for index, layer in enumerate(layers):
+                taken = {name: decide(f"layers.{index}.relations.{name}", TAKEN_OR_LEFT) for name in self.family_names}
+                if not all(taken.values()):
+                    layer["relations"] = [relation for relation, name in self.families.items() if taken[name]]
         for layer in layers:
             if "head_width" in layer:
                 layer["width"] = layer.pop("head_width") * layer.get("heads", settings["heads"])
@@ -136,6 +145,15 @@ class Space:
             with_options("inputs", entry) for entry in self.inputs if decide(f"inputs.{name_of(entry)}", [False, True])
         ]
         return Architecture.from_dict(_document(layers, settings)), decisions
+
+    @property
+    def family_names(self) -> list[str]:
+        return list(dict.fromkeys(self.families.values()))
+
+    def searches_relations(self, settings: Decisions) -> bool:
+        """Whether, with these settings, layers may read only some relations."""
+        is_open = len(self.family_names) > 1 and "relations" in self.domains and "some" in self.listed("relations")
+        return is_open and can_list_relations({key: Choice.model_validate(settings[key]) for key in PAIRED_KEYS})
 
     def listed(self, key: str) -> list[Any]:
         """The values of a decision that cannot be a range."""
@@ -166,7 +184,7 @@ class Space:
 
     def fixing(self, wishes: Decisions) -> "Space":
         """This space with some decisions narrowed to the one value nearest a wish."""
-        fixed = {key: [nearest(self.domains[kind_of(key)], wish)] for key, wish in wishes.items()}
+        fixed = {key: [nearest(self.domains.get(kind_of(key), TAKEN_OR_LEFT), wish)] for key, wish in wishes.items()}
         general = {key: fixed.pop(key) for key in wishes if key in self.domains}
         return replace(self, domains={**self.domains, **general}, fixed={**self.fixed, **fixed})
 
@@ -250,7 +268,7 @@ def _load(path: Path, children: tuple[Path, ...]) -> Space:
 
 
 def _checked_domain(key: str, written: Any) -> Domain:
-    if key not in (keys := [*_DEFAULTS, "inputs", *(f"layers.{key}" for key in _LAYER_KEYS)]):
+    if key not in (keys := [*_DEFAULTS, "inputs", "relations", *(f"layers.{key}" for key in _LAYER_KEYS)]):
         raise unknown_name("key", key, [*keys, "extends", "description"])
     if key == "inputs" and written == []:
         return []
@@ -300,6 +318,9 @@ def _check_value(key: str, value: Any) -> None:
         if key == "depth":
             if type(value) is not int or not 1 <= value <= MAX_DEPTH:
                 raise SaneError(f"Give whole numbers from 1 to {MAX_DEPTH}, not {value!r}.")
+        elif key == "relations":
+            if value not in ("all", "some"):
+                raise SaneError(f'Give "all", or "some" to let each layer take or leave each relation, not {value!r}.')
         elif key in _PER_LAYER or key.startswith("layers."):
             Layer.model_validate({"aggregator": "gcn", key.removeprefix("layers.").removeprefix("head_"): value})
         else:

@@ -1,0 +1,103 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+
+import sane
+from sane.errors import SaneError
+from sane.graph.families import families
+from sane.graph.schema import Relation, edgeless_schema
+from sane.graph.typed_block import TypedBlock
+from sane.searchers.bilevel import Bilevel
+from sane.searchers.importance import relation_importance
+from sane.searchers.mutation import mutated
+from sane.searchers.scale import standard_space
+from sane.searchers.supernet import Supernet
+from sane.space.space import load_space
+from tests.graphs import network, trainer_for
+from tests.typed_graphs import academic
+
+TRAINER = trainer_for(academic())
+SPACE = standard_space(TRAINER)
+
+
+def bilevel_of(trainer=TRAINER, aggregators=("gcn", "gat")):
+    space = standard_space(trainer).listing({"aggregator": list(aggregators)})
+    supernet = Supernet(space, trainer.playbook.supernet, trainer.device)
+    return Bilevel(supernet, trainer.start(supernet.architecture, 0, supernet.candidates))
+
+
+def test_a_link_runs_one_candidate_and_yet_the_other_gets_a_gradient(monkeypatch):
+    bilevel, read, keeping = bilevel_of(), [], TypedBlock.keeping
+    supernet, training = bilevel.supernet, bilevel.training
+    monkeypatch.setattr(TypedBlock, "keeping", lambda block, mask: read.append(mask) or keeping(block, mask))
+    left, *taken = supernet.links
+    overrides = [int(slot == left) if slot in supernet.links else None for slot in range(len(supernet.alphas))]
+    batches = [training.batches(feed)[0] for feed in (training.train, training.validation)]
+    gradients = bilevel.alpha_gradients(*batches, overrides)
+    assert [int(mask.sum()) for mask in read] == [4, 6]  # one pass a layer, the first without one family
+    assert all(gradients[slot][1] == pytest.approx(-gradients[slot][0], rel=1e-3) for slot in taken)
+    assert all(gradients[slot][1] != 0 for slot in taken[-3:])
+    assert not gradients[left].any()
+
+
+def test_gating_leaves_the_supernet_equal_to_the_network_that_lists_those_relations():
+    bilevel = bilevel_of(aggregators=["gcn"])
+    supernet, model = bilevel.supernet, bilevel.training.network.eval()
+    (batch,), picks = bilevel.training.batches(bilevel.training.train), [0] * len(supernet.alphas)
+    picks[supernet.links[1]] = picks[supernet.links[3]] = 1
+    derived = SPACE.closest(TRAINER.playbook.supernet | supernet.decisions(picks))[0]
+    assert [len(layer.relations) for layer in derived.layers] == [4, 4]
+    twin = TRAINER.network(derived).eval()
+    twin.load_state_dict(model.state_dict(), strict=False)
+    torch.testing.assert_close(model(batch, path=bilevel._path(picks)), twin(batch))
+
+
+def test_trials_reach_relations_only_where_a_layer_can_list_them():
+    rng, (plain, decisions) = random.Random(0), SPACE.closest(TRAINER.playbook.plain)
+    children = [SPACE.closest(mutated(SPACE, decisions, rng))[0] for _ in range(150)]
+    assert not plain.reads_types
+    assert any(layer.relations for child in children for layer in child.layers)
+    assert "relations" not in SPACE.closest({"propagation": "sehgnn", "relations": "some"})[1]
+    assert "relations" not in load_space("typed").closest({"relations": "some"})[1]
+
+
+@pytest.mark.parametrize("searcher", ["sane", "darts"])
+def test_a_search_chooses_relations_and_is_compared_with_a_blind_network(searcher, monkeypatch):
+    monkeypatch.setattr("sane.searchers.search.MAX_EPOCHS", 6)
+    options = {"trials": 6 if searcher == "sane" else 1, "epochs": 4, "seeds": 1, "workers": 1, "quiet": True}
+    run = sane.search(academic(60), searcher=searcher, **options)
+    assert "blind" in run.result["baselines"]
+    assert "layers.0.relations.cites" in (run.folder / "trials.csv").read_text()
+
+
+def test_many_relations_make_few_families():
+    relations = [Relation(f"r{kind}", 0, 0, kind ^ 1) for kind in range(60)]
+    schema = edgeless_schema(["entity"], [9], [0], [True], relations).adding(41, np.array([0]), np.array([1]))
+    found = families(schema)
+    assert (found["r40"], found["r41"], found["r59"]) == ("r40", "r40", "23 other relations")
+    assert len(set(found.values())) == 8
+
+
+def test_the_relation_that_tells_the_class_matters_most():
+    training = TRAINER.start(architecture := network(heterogeneity="rgcn", dropout=0.0), 0)
+    training.run(40, None)
+    members = [TRAINER.member(architecture, training)]
+    losses = relation_importance(TRAINER.problem, TRAINER.task, members)
+    assert next(iter(losses)) == "writes"
+    assert losses["writes"] > 0.15 > abs(losses["cites"])
+    assert relation_importance(TRAINER.problem, TRAINER.task, members, seconds=0) == {}
+
+
+def test_featureless_types_get_embeddings_unless_the_inputs_are_given():
+    completed = TRAINER.playbook.completed
+    assert [each.name for each in completed(network()).inputs] == ["identity"]
+    assert [each.name for each in completed(network(propagation="sehgnn")).inputs] == ["identity", "labels"]
+    assert not completed(network(inputs=[])).inputs
+
+
+def test_a_space_refuses_other_words_for_relations(tmp_path):
+    (tmp_path / "space.toml").write_text('relations = ["writes"]')
+    with pytest.raises(SaneError, match='Give "all", or "some"'):
+        load_space(tmp_path / "space.toml")
