@@ -1,5 +1,7 @@
 """Strong standard designs for typed graphs, each list in order of promise."""
 
+from typing import Any
+
 from sane.searchers.standards import design
 from sane.space.space import Decisions
 
@@ -7,15 +9,13 @@ _CAREFUL: Decisions = {"scaling": "standard", "input_dropout": 0.6}
 _PLENTY: Decisions = {"input_dropout": 0.0, "dropout": 0.0, "norm": "layer", "rate": 0.01, "decay": 1e-6}  # of labels
 
 
-def _typed(
-    name: str, depth: int, *inputs: str, rate: float = 0.005, decay: float = 1e-3, **settings: object
-) -> Decisions:
-    return design("sage_mean", depth, rate, decay, *inputs, **_CAREFUL | {"heterogeneity": name} | settings)
+def _typed(name: str, depth: int, *inputs: str, rate: float = 0.005, decay: float = 1e-3, **settings: Any) -> Decisions:
+    return design("sage_mean", depth, rate, decay, *inputs) | _CAREFUL | {"heterogeneity": name} | settings
 
 
-def _fused(hops: int, components: int, *inputs: str, decay: float = 1e-3, **settings: object) -> Decisions:
+def _fused(hops: int, components: int, *inputs: str, decay: float = 1e-3, **settings: Any) -> Decisions:
     options = {"propagation.sehgnn.hops": hops, "propagation.sehgnn.components": components}
-    usual = {"propagation": "sehgnn", "width": 32, "input_dropout": 0.4}
+    usual: Decisions = {"propagation": "sehgnn", "width": 32, "input_dropout": 0.4}
     return _typed("blind", 1, *inputs, decay=decay, **usual | options | settings)
 
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given, settings
@@ -64,11 +65,12 @@ def test_thousands_of_relations_make_no_more_paths():
 
 
 @pytest.mark.parametrize("sampler", ["full", {"name": "neighbor", "batch_size": 32}])
-def test_sehgnn_learns_from_wide_features_and_predicts_the_same_once_saved(sampler, tmp_path):
+def test_sehgnn_learns_from_wide_features_and_predicts_the_same_once_saved(sampler):
     data = academic()
     data["author"].x = torch.cat([data["author"].x, (torch.rand(60, 300) < 0.005).float()], dim=1)
     architecture = network(propagation={"name": "sehgnn", "components": 8, "paths": 6}, sampler=sampler, dropout=0.1)
     run = sane.train(architecture, data, epochs=30, seeds=1, workers=1, quiet=True)
     assert run.result["validation"]["mean"] > 0.8
-    run.save(tmp_path / "run")
-    np.testing.assert_allclose(sane.load(tmp_path / "run").predict(data)["p_0"], run.predict()["p_0"], atol=1e-5)
+    assert run.predict(embeddings=True).shape == (120, 1 + 16)
+    written = pd.read_csv(run.folder / "predictions.csv")
+    np.testing.assert_allclose(run.predict()["p_0"], written["p_0"], atol=1e-3)

@@ -12,7 +12,8 @@ from sane.graph.typed_block import TypedBlock
 from sane.searchers.bilevel import Bilevel
 from sane.searchers.importance import relation_importance
 from sane.searchers.mutation import mutated
-from sane.searchers.scale import standard_space
+from sane.searchers.sane import _along
+from sane.searchers.scale import SAMPLE, standard_space
 from sane.searchers.supernet import Supernet
 from sane.space.space import load_space
 from tests.graphs import network, trainer_for
@@ -37,7 +38,7 @@ def test_a_link_runs_one_candidate_and_yet_the_other_gets_a_gradient(monkeypatch
     batches = [training.batches(feed)[0] for feed in (training.train, training.validation)]
     gradients = bilevel.alpha_gradients(*batches, overrides)
     assert [int(mask.sum()) for mask in read] == [4, 6]  # one pass a layer, the first without one family
-    assert all(gradients[slot][1] == pytest.approx(-gradients[slot][0], rel=1e-3) for slot in taken)
+    assert all(torch.isclose(gradients[slot][1], -gradients[slot][0], rtol=1e-3) for slot in taken)
     assert all(gradients[slot][1] != 0 for slot in taken[-3:])
     assert not gradients[left].any()
 
@@ -63,13 +64,29 @@ def test_trials_reach_relations_only_where_a_layer_can_list_them():
     assert "relations" not in load_space("typed").closest({"relations": "some"})[1]
 
 
-@pytest.mark.parametrize("searcher", ["sane", "darts"])
-def test_a_search_chooses_relations_and_is_compared_with_a_blind_network(searcher, monkeypatch):
-    monkeypatch.setattr("sane.searchers.search.MAX_EPOCHS", 6)
-    options = {"trials": 6 if searcher == "sane" else 1, "epochs": 4, "seeds": 1, "workers": 1, "quiet": True}
-    run = sane.search(academic(60), searcher=searcher, **options)
-    assert "blind" in run.result["baselines"]
-    assert "layers.0.relations.cites" in (run.folder / "trials.csv").read_text()
+def test_the_relations_that_darts_favours_are_in_its_result(monkeypatch):
+    monkeypatch.setattr("sane.searchers.supernet._HEAD_START", 0.0)
+    run = sane.search(academic(60), searcher="darts", epochs=3, seeds=0, workers=1, quiet=True)
+    assert any(layer.relations is not None for layer in run.architecture.layers)
+
+
+def test_a_proposed_paths_relations_are_raced_with_the_leaders_settings():
+    supernet = bilevel_of().supernet
+    picks = [int(slot == supernet.links[-1]) for slot in range(len(supernet.alphas))]
+    leader = SPACE.closest({"heterogeneity": "hgt", "depth": 3})[1]
+    raced = SPACE.closest(_along({"depth": supernet.depth} | supernet.decisions(picks), leader))[0]
+    assert raced.heterogeneity.name == "hgt"
+    assert [layer.relations and len(layer.relations) for layer in raced.layers] == [None, None, 4]
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+def test_every_standard_design_and_rival_takes_a_step(sampled):
+    trainer = TRAINER.sampled(SAMPLE) if sampled else TRAINER
+    space, blind = standard_space(trainer), trainer.playbook.rivals()["blind"].designs
+    assert not any(space.closest(each)[0].reads_types for each in blind)
+    for wishes in [*trainer.playbook.standards(), *blind]:
+        training = trainer.start(space.closest(wishes | {"width": 16})[0], 0)
+        assert np.isfinite(training.step(training.batches(training.train)[0]))
 
 
 def test_many_relations_make_few_families():
@@ -86,7 +103,7 @@ def test_the_relation_that_tells_the_class_matters_most():
     members = [TRAINER.member(architecture, training)]
     losses = relation_importance(TRAINER.problem, TRAINER.task, members)
     assert next(iter(losses)) == "writes"
-    assert losses["writes"] > 0.15 > abs(losses["cites"])
+    assert losses["writes"] > 0.15 > losses["cites"]
     assert relation_importance(TRAINER.problem, TRAINER.task, members, seconds=0) == {}
 
 

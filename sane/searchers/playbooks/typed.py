@@ -8,6 +8,7 @@ from sane.graph.meta_paths import RoundTrips
 from sane.sampling.sampler import is_large
 from sane.searchers.playbooks.node import Playbook, Rival
 from sane.searchers.standards import SUPERNET_SETTINGS, baseline_settings
+from sane.searchers.typed_standards import blind_designs, designs_for_features, designs_for_ids, sampled_designs
 from sane.space.architecture import Architecture
 from sane.space.space import Decisions, Space, name_of
 
