@@ -18,6 +18,7 @@ from sane.data.load import load_dataset
 from sane.errors import SaneError, unknown_name
 from sane.report.progress import Progress
 from sane.runs.comparison import Comparison
+from sane.runs.graph_model import GraphModel
 from sane.runs.model import Model
 from sane.runs.run import Run
 from sane.searchers.listener import Listener
@@ -183,10 +184,20 @@ def load(folder: str | Path, *, device: str = "auto", plugins: Files = ()) -> Ru
     return Run(Path(folder).expanduser(), device)
 
 
-def build(architecture: ArchitectureLike, in_channels: int, out_channels: int, *, task: str = "node") -> Model:
-    """An untrained `nn.Module`: `model(x, edge_index)` gives a row of logits for each node."""
+def build(
+    architecture: ArchitectureLike, in_channels: int, out_channels: int, *, task: str = "node", edge_channels: int = 0
+) -> Model:
+    """An untrained `nn.Module`: `model(x, edge_index)` gives a row of logits for each node.
+
+    With `task="graph"`, `model(x, edge_index, batch)` gives one for each graph; with `edge_channels` too, it also
+    takes an `edge_attr` of that many columns.
+    """
+    if task == "graph":
+        return GraphModel(_architecture(architecture), in_channels, out_channels, edge_channels)
     if task != "node":
-        raise unknown_name("task", task, ["node"])
+        raise unknown_name("task", task, ["node", "graph"])
+    if edge_channels:
+        raise SaneError('Only whole graphs have edge features.\nLeave out edge_channels, or use task="graph".')
     return Model(_architecture(architecture), in_channels, out_channels)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy import sparse
 
 from sane.graph.graph import Features
 from sane.sampling.batch import NodeInputs
@@ -37,7 +38,9 @@ class Stopwatch:
         trainer, graph = self._trainer, self._trainer.problem.graph
         widths = trainer.pipeline.widths(architecture.scaling, architecture.inputs)
         numbers, late = (np.ones((graph.node_count, width), np.float32) for width in (widths.numbers, widths.late))
-        inputs = NodeInputs(Features(numbers, graph.features.indicators), late)
+        own = graph.features.indicators  # with empty columns for the sparse inputs
+        indicators = sparse.csr_array((own.data, own.indices, own.indptr), shape=(graph.node_count, widths.indicators))
+        inputs = NodeInputs(Features(numbers, indicators), late)
         network = seeded(0, lambda: trainer.network(architecture)).to(trainer.device).eval()
         batches = self._sampler(recipe_of(architecture).for_prediction(graph)).batches(inputs, network.depth)
         # This thread's own time, which the workers that train meanwhile do not stretch.
