@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from sane.data.dataset import Problem
 from sane.rivals.counting import CommonNeighbours, Popularity
 from sane.rivals.ease import Ease
@@ -10,8 +12,9 @@ from sane.rivals.embeddings import DeepWalk, Eges, Item2Vec, MetaPath2Vec, Node2
 from sane.rivals.factorisation import FactorisationMachine, MatrixFactorisation
 from sane.rivals.gcn_align import GcnAlign
 from sane.rivals.links import Links
-from sane.rivals.tuning import Rival, Tuned, first_settings, judging_cost, tune
+from sane.rivals.tuning import Rival, Settings, Tuned, first_settings, judging_cost, tune
 from sane.tasks.held_out import validation_of
+from sane.tasks.scorers import Scorer
 
 # With their shares of the allowance. Those that usually score best come first, and get the most.
 _LINK_RIVALS = {
@@ -68,6 +71,11 @@ def _unsuited(links: Links) -> dict[str, str]:
 
 def rival_named(name: str, problem: Problem) -> Rival:
     return GcnAlign(problem) if name == "gcn_align" else _LINK_RIVALS[name][0](Links(problem))
+
+
+def refitted(name: str, problem: Problem, settings: Settings, seed: int) -> Scorer:
+    """With settings that are already tuned, on a problem that may have more training pairs."""
+    return rival_named(name, problem).fit(settings, np.random.default_rng(seed))(settings)
 
 
 def fit_rival(name: str, problem: Problem, seed: int, allowance: float, seconds: float = math.inf) -> Tuned:

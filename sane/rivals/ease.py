@@ -19,6 +19,7 @@ from sane.rivals.tuning import Knob, Model, Rival, Settings
 from sane.tasks.scorers import Scorer, chunks
 
 LARGEST = 16_000  # rows of the matrix that is inverted; two such matrices take 2 GB
+_SIZES = [500, 1000, 1500, 2000, 3000, 4000, 5000, 6000, 8000, 10_000, 12_000, 14_000, LARGEST]
 _PENALTIES = [round(2 ** (half / 2), 1) for half in range(33)]
 
 
@@ -47,21 +48,22 @@ class _Regressions(Scorer):
 
 @dataclass(frozen=True)
 class Ease(Rival):
-    """Exact if `size` reaches the number of linked users or items. Otherwise it keeps the `size` commonest items.
+    """It keeps the commonest `items`: all of them, where the linked users or items are few enough.
 
     Scores are multiplied by the item's count to the power `popularity`.
     """
 
-    effort: ClassVar = "size"
+    effort: ClassVar = "items"
     fewest_fits: ClassVar = 3
     links: Links
 
     def training_knobs(self) -> dict[str, Knob]:
         guess = np.sqrt(self.links.matrix.nnz) / 4
-        largest = min(*self._linked_counts(), LARGEST)
-        sizes = [size for step in range(20) if (size := int(500 * 1.25**step)) < largest] + [largest]
+        whole = min(self._linked_counts())
+        items: list[int | str] = [size for size in _SIZES if size < whole]
+        items += ["all"] * (whole <= LARGEST)
         penalty = Knob(_PENALTIES, min(_PENALTIES, key=lambda value: abs(value - guess)))
-        return {"penalty": penalty, "size": Knob(sizes, largest)}
+        return {"penalty": penalty, "items": Knob(items, items[-1])}
 
     def scoring_knobs(self) -> dict[str, Knob]:
         return {"popularity": Knob([tenths / 10 for tenths in range(-10, 11)], 0.0)}
@@ -71,16 +73,21 @@ class Ease(Rival):
 
     def _is_dual(self, settings: Settings) -> bool:
         users, items = self._linked_counts()
-        return settings["size"] == users < items
+        return settings["items"] == "all" and users < items
+
+    def _size(self, settings: Settings) -> int:
+        return min(self._linked_counts()) if settings["items"] == "all" else settings["items"]
 
     def fit_cost(self, settings: Settings) -> float:
-        size, dual = settings["size"], self._is_dual(settings)
+        size, dual = self._size(settings), self._is_dual(settings)
         lengths = (self.links.counts if dual else np.diff(self.links.matrix.indptr)).clip(max=size).astype(np.float64)
         return 1.2e-11 * size**3 + 1e-8 * size**2 + 1e-9 * (1 + dual) * float(lengths @ lengths)
 
     def score_cost(self, settings: Settings) -> float:
         (users, items), links = self.links.matrix.shape, self.links.matrix.nnz
-        return 1.5e-9 * items + 2e-10 * (links if self._is_dual(settings) else settings["size"] * (10 + links / users))
+        return 1.5e-9 * items + 2e-10 * (
+            links if self._is_dual(settings) else self._size(settings) * (10 + links / users)
+        )
 
     def fit(self, settings: Settings, random: np.random.Generator) -> Model:
         matrix, counts, penalty, holders = self.links.matrix, self.links.counts, settings["penalty"], None
@@ -90,7 +97,10 @@ class Ease(Rival):
             inverse = _ridge_inverse(holders, penalty)
             diagonal = (1 - _quadratic_forms(holders.indptr, holders.indices, inverse)) / penalty
         else:
-            members, diagonal = np.sort(np.argsort(-counts, kind="stable")[: settings["size"]]), np.ones(len(counts))
+            members, diagonal = (
+                np.sort(np.argsort(-counts, kind="stable")[: self._size(settings)]),
+                np.ones(len(counts)),
+            )
             inverse = _ridge_inverse(matrix[:, members], penalty)
             diagonal[members] = inverse.diagonal()
             matrix = matrix @ sparse.diags_array(np.isin(np.arange(len(counts)), members).astype(np.float32))

@@ -43,19 +43,19 @@ class _SkipGram(Rival):
     def training_knobs(self) -> dict[str, Knob]:
         return {
             "learning_rate": Knob([0.006, 0.012, 0.025, 0.05, 0.1], 0.025),
-            "passes": Knob(_PASSES, 10),
-            "width": Knob([16, 32, 64, 128, 256], 64),
+            "passes": Knob(_PASSES, 6),
+            "width": Knob([16, 32, 64, 128, 256], 32),
         }
 
     def scoring_knobs(self) -> dict[str, Knob]:
         return {
-            "popularity": Knob([0.0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0], 0.5),
-            "similarity": Knob(["cosine", "context"], "cosine"),
+            "popularity": Knob([0.0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0], 0.35),
+            "similarity": Knob(["cosine", "context"], "context"),
         }
 
     def fit_cost(self, settings: Settings) -> float:
         width = settings["width"]
-        each = (1.5e-8 + 3e-10 * width) * (1 + 3 * uncached_share(self.links.graph, 2 * width))
+        each = (1.5e-8 + 3e-10 * width) * (1 + uncached_share(self.links.graph, 2 * width))
         return settings["passes"] * self.rows_touched(settings) * each
 
     def score_cost(self, settings: Settings) -> float:
@@ -104,11 +104,11 @@ class Item2Vec(_SkipGram):
     """Every two items of one source are a pair. One with f times the mean count is kept with chance √(threshold/f)."""
 
     def training_knobs(self) -> dict[str, Knob]:
-        return super().training_knobs() | {"threshold": Knob([1, 4, 16, 64, 256], 16)}
+        return super().training_knobs() | {"threshold": Knob([1, 4, 16, 64, 256], 256)}
 
     def rows_touched(self, settings: Settings) -> float:
         sizes = np.diff(self.links.matrix.indptr).astype(np.float64)
-        return float(sizes @ (1.7 * sizes.clip(max=LONGEST_BASKET) + 6))
+        return float(sizes @ (sizes.clip(max=LONGEST_BASKET) + 6))
 
     def tables(self, settings: Settings, random: np.random.Generator) -> Tables:
         matrix, counts = self.links.matrix, self.links.counts
@@ -121,7 +121,7 @@ class _Walking(_SkipGram):
     """A pass is a walk from each node."""
 
     def training_knobs(self) -> dict[str, Knob]:
-        return {"window": Knob([1, 2, 3, 5, 7, 10], 5)} | super().training_knobs()
+        return super().training_knobs() | {"window": Knob([1, 2, 3, 5, 7, 10], 3)}
 
 
 class Eges(_Walking):

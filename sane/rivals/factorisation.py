@@ -6,34 +6,19 @@ b = Σ w_f·x_f + (|q|² − Σ |x_f·v_f|²)/2 over the candidate's.
 """
 
 from dataclasses import dataclass
-from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 from numpy import ndarray as Array
 from scipy import sparse
 
 from sane.features.neighbours import transitions
-from sane.features.walks import last_at_most
-from sane.graph.compiling import compiled
+from sane.rivals.factorisation_kernels import Rows, descend, pull_together
 from sane.rivals.links import Links
 from sane.rivals.tuning import Knob, Model, Rival, Settings, product_cost
 from sane.tasks.scorers import Factors
 
-_kernel = partial(compiled, fastmath=True)
-_helper = partial(compiled, fastmath=True, forceinline=True)
-
-
-class Rows(NamedTuple):
-    """A CSR matrix, as kernels take it."""
-
-    starts: Array
-    columns: Array
-    values: Array
-
-    @classmethod
-    def of(cls, matrix: sparse.csr_array) -> "Rows":
-        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data.astype(np.float32))
+_BATCH = 1 << 16  # links whose negatives are drawn at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,15 +36,17 @@ class Machine:
         The negative is the highest scoring of `draws` candidates that the source lacks. Each row of `neighbours`
         names two features, and adds pull·|v_f − v_g|²/2.
         """
-        sides, (owners, items) = (Rows.of(self.sources), Rows.of(self.candidates)), links.nonzero()
-        known, decay = Rows.of(links.sorted_indices()), np.float32(settings["decay"])
+        sides, links = (Rows.of(self.sources), Rows.of(self.candidates)), links.sorted_indices()
+        pairs, known = np.stack(links.nonzero(), axis=1).astype(np.uint32), Rows.of(links)
         for epoch in range(settings["epochs"]):
-            rate = np.float32(settings["learning_rate"] * (1 - epoch / settings["epochs"]))
-            order = random.permutation(len(owners))
-            pairs = owners[order].astype(np.int64), items[order].astype(np.int64)
-            _epoch(*pairs, known, *sides, self.vectors, self.weights, settings["draws"], rate, decay, random)
+            rate = settings["learning_rate"] * (1 - epoch / settings["epochs"])
+            steps, order = (np.float32(rate), np.float32(1 - rate * settings["decay"])), random.permutation(len(pairs))
+            for start in range(0, len(pairs), _BATCH):
+                batch = pairs.take(order[start : start + _BATCH], axis=0)
+                draws = random.integers(links.shape[1], size=(len(batch), settings["draws"]), dtype=np.uint32)
+                descend(batch, draws, known, *sides, self.vectors, self.weights, *steps)
             if settings.get("pull"):
-                _pull(neighbours, self.vectors, np.float32(min(rate * settings["pull"], 0.5)))
+                pull_together(neighbours, self.vectors, np.float32(min(rate * settings["pull"], 0.5)))
 
     def scorer(self) -> Factors:
         sources, candidates = self.sources @ self.vectors, self.candidates @ self.vectors
@@ -73,21 +60,21 @@ class MatrixFactorisation(Rival):
     """Every node has a vector, and side relations pull their ends together if `pull` is above zero."""
 
     effort: ClassVar = "epochs"
-    fewest_fits: ClassVar = 2.5
+    fewest_fits: ClassVar = 2
     links: Links
 
     def training_knobs(self) -> dict[str, Knob]:
         return {
-            "decay": Knob([0.0003, 0.001, 0.003, 0.006, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2], 0.02),
+            "decay": Knob([0.0003, 0.001, 0.003, 0.007, 0.015, 0.03, 0.06, 0.12, 0.25], 0.03),
             **self._side_knobs(),
-            "draws": Knob([1, 2, 4, 8, 16, 32], 4),
+            "draws": Knob([1, 2, 4, 8, 16, 32, 64], 16),
             "epochs": Knob([2, 3, 5, 8, 12, 20, 30, 45, 70, 100, 200, 400], 45),
             "learning_rate": Knob([0.01, 0.025, 0.05, 0.1, 0.2], 0.1),
             "width": Knob([16, 32, 64, 128, 256], 64),
         }
 
     def _side_knobs(self) -> dict[str, Knob]:
-        return {"pull": Knob([0.0, 0.03, 0.1, 0.3, 1.0, 3.0], 0.0)} if self.links.side_edges.nnz else {}
+        return {"pull": Knob([0.0, 0.1, 0.3, 1.0, 3.0], 0.1)} if self.links.side_edges.nnz else {}
 
     def _features_per_link(self) -> float:
         return 1.0
@@ -96,7 +83,7 @@ class MatrixFactorisation(Rival):
         links, width = self.links, settings["width"]
         rows = links.matrix.nnz * (settings["draws"] + 5) * self._features_per_link()
         rows += bool(settings.get("pull")) * links.side_edges.nnz
-        return settings["epochs"] * rows * (1.5e-8 + 2.5e-10 * width) + 2e-8 * links.graph.node_count * width
+        return settings["epochs"] * rows * (1.5e-8 + 1e-10 * width) + 2e-8 * links.graph.node_count * width
 
     def score_cost(self, settings: Settings) -> float:
         return product_cost(len(self.links.counts), settings["width"])
@@ -127,7 +114,7 @@ class FactorisationMachine(MatrixFactorisation):
     """An id has x = 1, and a node's side values share x = `side` between them."""
 
     def _side_knobs(self) -> dict[str, Knob]:
-        return {"side": Knob([0.1, 0.25, 0.5, 1.0, 2.0], 0.5)}
+        return {"side": Knob([0.25, 0.5, 1.0, 2.0], 1.0)}
 
     def _features_per_link(self) -> float:
         links = self.links
@@ -142,97 +129,3 @@ class FactorisationMachine(MatrixFactorisation):
         features = sparse.block_array([[sources, sides[0], None], [candidates, None, sides[1]]], format="csr")
         features = features.astype(np.float32)
         return features[: sources.shape[0]], features[sources.shape[0] :], neighbours
-
-
-@_helper
-def _summed(features: Rows, node: int, vectors: Array, weights: Array, out: Array, slot: int) -> np.float32:
-    """Writes the node's Σ x_f·v_f to `out[slot]`, and returns its b."""
-    first, last = features.starts[node], features.starts[node + 1]
-    bias, paired = np.float32(0), np.float32(0)
-    for entry in range(first, last):
-        feature, value = features.columns[entry], features.values[entry]
-        bias += value * weights[feature]
-        if entry == first:
-            for column in range(out.shape[1]):
-                out[slot, column] = value * vectors[feature, column]
-        else:
-            for column in range(out.shape[1]):
-                paired += out[slot, column] * value * vectors[feature, column]
-                out[slot, column] += value * vectors[feature, column]
-    return bias + paired
-
-
-@_helper
-def _score(features: Rows, node: int, vectors: Array, weights: Array, sums: Array, slot: int) -> np.float32:
-    score = _summed(features, node, vectors, weights, sums, slot)
-    for column in range(sums.shape[1]):
-        score += sums[0, column] * sums[slot, column]
-    return score
-
-
-@_helper
-def _raise(
-    features: Rows,
-    node: int,
-    vectors: Array,
-    weights: Array,
-    sums: Array,
-    slot: int,
-    push: np.float32,
-    kept: np.float32,
-) -> None:
-    """Moves a candidate's parameters by `push` times the gradient of its score."""
-    for entry in range(features.starts[node], features.starts[node + 1]):
-        feature, value = features.columns[entry], features.values[entry]
-        weights[feature] = kept * weights[feature] + push * value
-        for column in range(sums.shape[1]):
-            others = sums[0, column] + sums[slot, column] - value * vectors[feature, column]
-            vectors[feature, column] = kept * vectors[feature, column] + push * value * others
-
-
-@_kernel
-def _epoch(
-    owners: Array,
-    items: Array,
-    known: Rows,
-    sources: Rows,
-    candidates: Rows,
-    vectors: Array,
-    weights: Array,
-    draws: int,
-    rate: np.float32,
-    decay: np.float32,
-    random: np.random.Generator,
-) -> None:
-    sums = np.empty((3, vectors.shape[1]), np.float32)  # of the source, the positive and the negative
-    kept, count = np.float32(1) - rate * decay, len(candidates.starts) - 1
-    for link in range(len(owners)):
-        source, positive, negative, highest = owners[link], items[link], -1, np.float32(0)
-        _summed(sources, source, vectors, weights, sums, 0)
-        for _ in range(draws):
-            drawn = int(random.random() * count)
-            score = _score(candidates, drawn, vectors, weights, sums, 2)
-            if negative < 0 or score > highest:
-                place = last_at_most(known.columns, known.starts[source], known.starts[source + 1], drawn)
-                if known.columns[place] != drawn:
-                    negative, highest = drawn, score
-        if negative < 0:
-            continue
-        _summed(candidates, negative, vectors, weights, sums, 2)
-        lead = _score(candidates, positive, vectors, weights, sums, 1) - highest
-        push = rate / (np.float32(1) + np.exp(min(lead, np.float32(30))))
-        _raise(candidates, positive, vectors, weights, sums, 1, push, kept)
-        _raise(candidates, negative, vectors, weights, sums, 2, -push, kept)
-        for entry in range(sources.starts[source], sources.starts[source + 1]):
-            feature, step = sources.columns[entry], push * sources.values[entry]
-            for column in range(sums.shape[1]):
-                vectors[feature, column] = kept * vectors[feature, column] + step * (sums[1, column] - sums[2, column])
-
-
-@_kernel
-def _pull(neighbours: Array, vectors: Array, share: np.float32) -> None:
-    for first, second in neighbours:
-        for column in range(vectors.shape[1]):
-            step = share * (vectors[second, column] - vectors[first, column])
-            vectors[first, column] += step
-            vectors[second, column] -= step

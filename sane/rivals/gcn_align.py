@@ -94,7 +94,7 @@ class GcnAlign(Rival):
     def training_knobs(self) -> dict[str, Knob]:
         return {
             "margin": Knob([0.5, 1.0, 2.0, 3.0, 5.0], 3.0),
-            "travel": Knob([0.1, 0.3, 1.0, 3.0, 10.0], 1.0),
+            "travel": Knob([0.03, 0.1, 0.3, 1.0, 3.0], 0.3),
             "epochs": Knob([15, 30, 60, 125, 250, 500, 1000, _EPOCHS], 250),
             "width": Knob([100, 200, 400], 200),
         }
