@@ -1,5 +1,6 @@
 """Every pairing of choices, on every kind of problem, either works from end to end or is refused with a reason."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -24,7 +25,7 @@ PROBLEMS = {
     "typed": lambda: typed_graphs.typed_task(papers=60),
     "edge": lambda: typed_graphs.edge_task(payments=100),
     "link": lambda: typed_graphs.link_task(users=24, items=32),
-    "alignment": lambda: typed_graphs.alignment_task(entities=40),
+    "alignment": lambda: replace(typed_graphs.alignment_task(entities=40), test=None),  # some are left to match
     "graph": lambda: typed_graphs.graph_task(count=30),
 }
 PAIRED = {
