@@ -55,7 +55,7 @@ class _SkipGram(Rival):
 
     def fit_cost(self, settings: Settings) -> float:
         width = settings["width"]
-        each = (1.5e-8 + 3e-10 * width) * (1 + uncached_share(self.links.graph, 2 * width))
+        each = (2e-8 + 3e-10 * width) * (1 + uncached_share(self.links.graph, 2 * width))
         return settings["passes"] * self.rows_touched(settings) * each
 
     def score_cost(self, settings: Settings) -> float:

@@ -25,7 +25,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, matrix: sparse.csr_array) -> "Rows":
-        return cls(matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data.astype(np.float32))
+        return cls(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data.astype(np.float32))
 
 
 @inlined
@@ -60,7 +60,7 @@ def _raise(
 
 @inlined
 def _has(rows: Rows, row: int, column: int) -> bool:
-    place = last_at_most(rows.columns, np.int64(rows.starts[row]), np.int64(rows.starts[row + 1]), column)
+    place = last_at_most(rows.columns, rows.starts[row], rows.starts[row + 1], column)
     return rows.columns[place] == column
 
 
