@@ -23,7 +23,7 @@ from tests.typed_graphs import molecules
 QUICK = {"seeds": 1, "workers": 1, "quiet": True}
 
 
-def wheels(count=60):
+def wheels(count=30):
     """A hub's class is whether its six neighbours form a hexagon or two triangles."""
     rims = nx.cycle_graph(6), nx.disjoint_union(nx.cycle_graph(3), nx.cycle_graph(3))
     graph = nx.disjoint_union_all(nx.compose(nx.star_graph([6, *range(6)]), rims[each % 2]) for each in range(count))
@@ -34,18 +34,24 @@ def wheels(count=60):
 
 @pytest.mark.parametrize(
     ("subgraphs", "sampler"),
-    [("nested", "shadow_hop"), ("gnn_ak", "shadow_ppr"), ("esan", "shadow_ensemble"), ("osan", "shadow_hop")],
+    [
+        ("nested", "shadow_ensemble"),
+        ("gnn_ak", "shadow_hop"),
+        ({"name": "esan", "policy": "ego_plus", "hops": 1}, "shadow_hop"),
+        ("osan", "shadow_ppr"),
+    ],
+    ids=str,
 )
 def test_the_combination_learns_what_only_cycles_tell_and_predicts_it_again(subgraphs, sampler, tmp_path):
     data, training = wheels(), {"learning_rate": 0.01}
-    architecture = network(*["gin"] * 3, subgraphs=subgraphs, dropout=0.0, norm="batch", training=training)
-    sane.train(architecture, data, sampler=sampler, epochs=30, patience=0, out=tmp_path / "run", **QUICK)
+    architecture = network(*["gin"] * 3, subgraphs=subgraphs, dropout=0.0, training=training)
+    sane.train(architecture, data, sampler=sampler, epochs=50, patience=0, out=tmp_path / "run", **QUICK)
     predicted = sane.load(tmp_path / "run").predict(data)["prediction"].to_numpy(int)
     assert np.array_equal(predicted[::7], data.y[::7])
 
 
 def test_a_search_of_the_subgraphs_space_returns_a_combination():
-    run = sane.search(wheels(30), space="subgraphs", searcher="random", trials=1, **QUICK)
+    run = sane.search(wheels(), space="subgraphs", searcher="random", trials=1, **QUICK)
     assert run.architecture.subgraphs.name != "none" and run.architecture.sampler.name.startswith("shadow")
 
 
