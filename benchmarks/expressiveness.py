@@ -1,8 +1,9 @@
 """What subgraph networks can tell apart that message passing cannot.
 
 EXP has 600 pairs of graphs with different labels that 1-WL confuses, and each pair stays in one part of the split.
-CSL has 10 classes of regular graphs. Each is searched with default settings, and again with a plain GNN: the same
-space without subgraphs and without computed inputs.
+CSL has 10 classes of regular graphs. Each is searched with default settings; without the computed inputs, of which
+`returns` (a random walk's chances of coming back) also sees cycles; and as a plain GNN, with neither those nor
+subgraphs.
 
 The second table counts the pairs of graphs whose embeddings agree to 1e-12 of their size, with constant features and
 4 GIN layers of random weights in float64. graph8c is all 11,117 connected graphs of 8 nodes, and SR25 is 15 strongly
@@ -73,11 +74,12 @@ def confused(graph, subgraphs):
 
 
 def main():
-    plain = replace(load_space("graph").listing({"subgraphs": ["none"]}), inputs=())
+    bare = replace(load_space("graph"), inputs=())
+    spaces = {"Default": "default", "No computed inputs": bare, "Plain GNN": bare.listing({"subgraphs": ["none"]})}
     searches = [
         [name, title, *remembered("expressiveness", f"{name} {title}", partial(search, name, space))]
         for name in DATA
-        for title, space in (("Default", "default"), ("Plain GNN", plain))
+        for title, space in spaces.items()
     ]
     sets = {name: collection(name) for name in ("graph8c", "sr251256")}
     pairs = [
