@@ -1,5 +1,6 @@
 """Small tables, and comparisons, that the data tests share."""
 
+import json
 import os
 import threading
 from contextlib import contextmanager
@@ -9,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+
+from sane.runs.new_graph import read_new_graph
 
 REAL_DATA = os.environ.get("SANE_DATA")
 
@@ -94,3 +97,35 @@ def serving(body, status=200, length=None, tls=None):
             yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/file"
         finally:
             server.shutdown()
+
+
+def named_pairs(ids, sources, destinations):
+    return set(zip(ids.take(sources).to_pylist(), ids.take(destinations).to_pylist(), strict=True))
+
+
+def edges_by_id(dataset):
+    """Each relation's edges, as pairs of ids."""
+    schema = dataset.problem.graph.schema
+    senders, receivers = schema.senders, schema.receivers
+    return {
+        relation.name: named_pairs(dataset.ids, senders[schema.kinds == kind], receivers[schema.kinds == kind])
+        for kind, relation in enumerate(schema.relations)
+    }
+
+
+def pairs_by_id(dataset):
+    """The training, validation and test pairs of a ranking."""
+    return [named_pairs(dataset.ids, part.rows, part.values) if part else set() for part in parts(dataset)]
+
+
+def graph_file(folder, text, **tables):
+    for name, frame in tables.items():
+        saved(frame, folder / f"{name}.csv")
+    (folder / "graph.toml").write_text(text)
+    return folder / "graph.toml"
+
+
+def read_again(dataset, data=None, **tables):
+    """As a run on the `dataset` reads new data."""
+    trained_on = {"encoding": json.loads(json.dumps(dataset.encoding)), "directed": dataset.problem.graph.directed}
+    return read_new_graph(trained_on, data, tables, None, None)
