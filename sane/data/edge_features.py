@@ -12,6 +12,7 @@ from sane.data.encoding import column_lines, encode_columns, fit_columns
 from sane.data.matrices import incidence
 from sane.data.table import Table
 from sane.graph.graph import Features
+from sane.graph.keys import pair_keys
 
 Taming = list[list[float]]  # for each column: its median and spread, then the mean and deviation after asinh
 
@@ -60,10 +61,10 @@ def along_links(features: Features, ends: np.ndarray, links: sparse.csr_array) -
 def listed_edges(ends: np.ndarray, links: sparse.csr_array) -> sparse.csr_array:
     """Entries of `links` × edges: those listed that way, or else those listed the other."""
     receivers = np.repeat(np.arange(links.shape[0], dtype=np.int64), np.diff(links.indptr))
-    entries = np.append(receivers << 32 | links.indices, np.iinfo(np.int64).max)
+    entries = np.append(pair_keys(receivers, links.indices), np.iinfo(np.int64).max)
     listed = []
     for sources, destinations in (ends, ends[::-1]):
-        keys = destinations.astype(np.int64) << 32 | sources.astype(np.int64)
+        keys = pair_keys(destinations, sources)
         places = np.searchsorted(entries, keys)
         found = np.flatnonzero(entries[places] == keys)
         listed.append(incidence(places[found], found, (links.nnz, len(keys))))

@@ -20,6 +20,7 @@ from sane.data.table_sources import read_table
 from sane.data.typed_tasks import edge_task, link_task
 from sane.data.wording import quoted
 from sane.errors import SaneError
+from sane.graph.keys import are_among, pair_keys
 
 RELATION = "links"
 SHARED_IDS = 0.1  # with fewer of one end's ids at the other end too, they are different things
@@ -114,8 +115,8 @@ def _decided(table: Table, ends: list[Column]) -> tuple[list[str], str]:
         return ["node"], f"the ends share ids and are called {quoted(source.name)} and {quoted(destination.name)}"
     if not all(text.isdecimal() for text in source.text[:1000].to_pylist()):
         return ["node"], "the two ends share ids that are not mere numbers"
-    senders, receivers = source.codes.astype(np.int64), among_sources[destination.codes].astype(np.int64)
-    if np.isin(receivers << 32 | senders, senders << 32 | receivers & (2**32 - 1)).mean() > 0.9:
+    senders, receivers = source.codes, among_sources[destination.codes]
+    if (receivers >= 0).all() and are_among(pair_keys(receivers, senders), pair_keys(senders, receivers)).all():
         return ["node"], "the edges are listed both ways"
     return two, "nothing shows that equal numbers at the two ends mean one node"
 

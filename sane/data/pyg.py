@@ -107,17 +107,18 @@ def _collection(graphs: Sequence[Any]) -> Collection:
     sizes, edge_counts = [arrays.node_count for arrays in each], [arrays.edge_index.shape[1] for arrays in each]
     edges = np.hstack([arrays.edge_index for arrays in each]).astype(np.int64)
     edges += np.repeat(np.cumsum(sizes) - sizes, edge_counts)
+    if max(sizes) > 1 and all(arrays.y is not None and arrays.y.shape[:1] == (arrays.node_count,) for arrays in each):
+        raise SaneError(
+            "These graphs have a label for each node, and a collection has one for each graph.\n"
+            "Join them into one Data, with masks that keep each graph in one part of the split."
+        )
     x = _stacked([arrays.x for arrays in each], sizes, "x", "node")
-    y = _stacked(list(map(_graph_label, each)), [1] * len(each), "y", "graph")
+    y = _stacked(
+        [None if arrays.y is None else arrays.y.reshape(1, -1) for arrays in each], [1] * len(each), "y", "graph"
+    )
     weights = _stacked([arrays.edge_weight for arrays in each], edge_counts, "edge_weight", "edge")
     whole = GraphArrays(sum(sizes), x, edges, y, (), weights, np.repeat(np.arange(len(each)), sizes))
     return Collection(whole, _stacked(attributes, edge_counts, "edge_attr", "edge"))
-
-
-def _graph_label(arrays: GraphArrays) -> np.ndarray | None:
-    """As one row, unless it is not a graph's label: a vector with other values than 0 and 1 is the nodes'."""
-    y = arrays.y
-    return y.reshape(1, -1) if y is not None and y.ndim < 2 and (y.size == 1 or not (y > 1).any()) else y
 
 
 def _stacked(parts: Sequence[Any], counts: Sequence[int], name: str, noun: str) -> Any:

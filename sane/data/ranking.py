@@ -12,6 +12,7 @@ from sane.data.typed import EdgeSet, NodeSet, all_ids, graph_ends, schema_lines,
 from sane.data.wording import counted, quoted, split_line
 from sane.errors import SaneError
 from sane.graph.graph import Graph
+from sane.graph.keys import are_among, distinct, key_ends, pair_keys
 
 PAIR_BOUNDS = (0.8, 0.9)  # the shares of the pairs at which validation and test begin
 KNOWN_TRAINED = 5 / 6  # of the pairs that `train_share` makes known; the others validate
@@ -39,7 +40,7 @@ def link_dataset(
     parts, lines = _parts(split, keys, usable)
     if dropped := int(np.count_nonzero(~usable)):
         lines.append(f"Left out: {counted(dropped, 'link')} of weight 0, or from a node to itself")
-    others, echo_lines = _without_echoes(others, links, np.setdiff1d(keys, keys[parts[0]]))
+    others, echo_lines = _without_echoes(others, links, keys[~are_among(keys, keys[parts[0]])])
     trained = links.take(parts[0])
     if trained.places is not None:  # other relations that the same rows spell
         others = [each if each.places is None else each.take(np.isin(each.places, trained.places)) for each in others]
@@ -82,23 +83,23 @@ def _shares(bounds: Sequence[float]) -> str:
 def _keys(edges: EdgeSet, *, unordered: bool, flipped: bool = False) -> np.ndarray:
     """A number for each edge, equal where the ends are."""
     first, second = np.sort(edges.ends, axis=0) if unordered else edges.ends[:: -1 if flipped else 1]
-    return first.astype(np.int64) << 32 | second.astype(np.int64)
+    return pair_keys(first, second)
 
 
 def _split_within_sources(links: EdgeSet, keys: np.ndarray, rows: np.ndarray, seed: int) -> Split:
     """Each source's first link, in a seeded order, trains. The order of the rows changes nothing."""
     generator = np.random.default_rng(seed)
-    distinct, pair_of_row = np.unique(keys[rows], return_inverse=True)
+    pairs, pair_of_row = np.unique(keys[rows], return_inverse=True)
     if links.undirected:
-        sources = _oriented(distinct)[0]
+        sources = _oriented(pairs)[0]
     else:  # a pair that is listed both ways trains if either of its sources needs it
         listed, listed_of_row = np.unique(_keys(links, unordered=False)[rows], return_inverse=True)
-        sources = listed >> 32
+        sources = key_ends(listed)[0]
     ranks, sizes = ranks_within(sources, generator)
     # One offset for each source rounds its shares at random, so that sources of few links are held out too.
     positions = (ranks + generator.random(int(sources.max(initial=0)) + 1)[sources]) / sizes
     positions = np.where(ranks == 0, 0, positions)[pair_of_row if links.undirected else listed_of_row]
-    earliest = np.ones(len(distinct))
+    earliest = np.ones(len(pairs))
     np.minimum.at(earliest, pair_of_row, positions)
     description = f"random {_shares(PAIR_BOUNDS)} within each source, seed {seed}"
     return split_at(rows, earliest[pair_of_row], description, PAIR_BOUNDS)
@@ -106,7 +107,7 @@ def _split_within_sources(links: EdgeSet, keys: np.ndarray, rows: np.ndarray, se
 
 def _oriented(keys: np.ndarray) -> np.ndarray:
     """The ends of undirected links. A hash picks the source, or the lower number would always be it."""
-    ends = np.stack([keys >> 32, keys & (2**32 - 1)])
+    ends = key_ends(keys)
     return np.where(keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(63), ends[::-1], ends)
 
 
@@ -115,7 +116,7 @@ def _parts(split: Split, keys: np.ndarray, usable: np.ndarray) -> tuple[list[np.
     listed = [rows[usable[rows]] for rows in (split.train, split.validation, split.test)]
     parts = [listed[0]]
     for rows in listed[1:]:
-        parts.append(rows[~np.isin(keys[rows], keys[np.concatenate(parts)])])
+        parts.append(rows[~are_among(keys[rows], keys[np.concatenate(parts)])])
     repeats = sum(map(len, listed)) - sum(map(len, parts))
     return parts, [f"Left out: {counted(repeats, 'held-out row')} whose pair an earlier part has"] * bool(repeats)
 
@@ -123,16 +124,16 @@ def _parts(split: Split, keys: np.ndarray, usable: np.ndarray) -> tuple[list[np.
 def _without_echoes(edges: Sequence[EdgeSet], pairs: EdgeSet, hidden: np.ndarray) -> tuple[list[EdgeSet], list[str]]:
     """A relation that mostly repeats the `pairs` loses the `hidden` ones, and one that only mirrors them goes."""
     one_type = pairs.source == pairs.destination
-    targets = np.unique(_keys(pairs, unordered=one_type))
+    targets = distinct(_keys(pairs, unordered=one_type))
     kept, lines = [], []
     for each in edges:
         if {each.source, each.destination} == {pairs.source, pairs.destination}:
             keys = _keys(each, unordered=one_type, flipped=each.source != pairs.source)
-            if np.array_equal(np.unique(keys), targets):
+            if np.array_equal(distinct(keys), targets):
                 lines.append(f"Left out: relation {quoted(each.name)}, which mirrors what is predicted")
                 continue
-            if np.count_nonzero(np.isin(keys, targets)) > ECHO * len(keys):
-                shown = ~np.isin(keys, hidden)
+            if np.count_nonzero(are_among(keys, targets)) > ECHO * len(keys):
+                shown = ~are_among(keys, hidden)
                 lost = counted(int(np.count_nonzero(~shown)), "edge")
                 lines.append(f"Left out: {lost} of {quoted(each.name)}, which would give away what is predicted")
                 each = each.take(shown)
@@ -153,9 +154,9 @@ def _ranking_dataset(
     assert graph.schema is not None
     labels = []
     for rows in parts:
-        keys = np.unique(_keys(pairs.take(rows), unordered=pairs.undirected))
-        ends = _oriented(keys) if pairs.undirected else np.stack([keys >> 32, keys & (2**32 - 1)])
-        labels.append(Labels(*graph_ends(graph.schema, replace(pairs, ends=ends[:, np.lexsort(ends[::-1])]))))
+        keys = distinct(_keys(pairs.take(rows), unordered=pairs.undirected))
+        ends = key_ends(np.sort(pair_keys(*_oriented(keys))) if pairs.undirected else keys)
+        labels.append(Labels(*graph_ends(graph.schema, replace(pairs, ends=ends))))
     train, validation, test = labels
     noun = "link" if graph.level == "link" else "pair"
     for part, chosen in (("training", train), ("validation", validation)):

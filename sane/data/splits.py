@@ -131,7 +131,7 @@ def fold_split(rows: np.ndarray, strata: np.ndarray | None, fold: int, count: in
     classes = _classes(rows, strata)
     order = np.lexsort((ranks_within(classes, np.random.default_rng(0))[0], classes))
     test = np.sort(rows[order[fold::count]])
-    rest = Split(np.setdiff1d(rows, test), rows[:0], test, f"test fold {fold} of {count}")
+    rest = Split(rows[~np.isin(rows, test)], rows[:0], test, f"test fold {fold} of {count}")
     return replace(_carved(rest, rows, strata, 0.1, fold), description=rest.description)
 
 

@@ -20,6 +20,7 @@ from sane.data.typed import EdgeSet, NodeSet, all_ids, numbered_ids, refuse_too_
 from sane.data.wording import listed, quoted
 from sane.errors import SaneError, unknown_name
 from sane.graph.graph import Graph
+from sane.graph.keys import distinct, pair_keys
 
 EdgeType = tuple[str, str, str]  # as in PyG: the source type, the relation and the destination type
 TargetName = str | Sequence[str] | None
@@ -125,8 +126,7 @@ def _names(keys: Sequence[EdgeType]) -> dict[EdgeType, str]:
 
 def _edge_set(arrays: TypedArrays, key: EdgeType, flipped: bool = False) -> bytes:
     """Equal for edge types that join the same nodes."""
-    first, second = _checked(arrays, key).edge_index[:: -1 if flipped else 1]
-    return np.unique(first.astype(np.int64) << 32 | second.astype(np.int64)).tobytes()
+    return distinct(pair_keys(*_checked(arrays, key).edge_index[:: -1 if flipped else 1])).tobytes()
 
 
 def _paired(arrays: TypedArrays, keys: Sequence[EdgeType]) -> list[list[EdgeType]]:

@@ -16,7 +16,7 @@ from sane.data.edge_features import tamed
 from sane.data.encoding import encode_columns, encode_features, spelled_columns
 from sane.data.ids import extended, positions, refuse_data_as_header
 from sane.data.memory import Memory, refuse_past_memory
-from sane.data.reading import Reading
+from sane.data.reading import Reading, names_of
 from sane.data.table import Table, as_array
 from sane.data.table_graph import NodeTables, edge_weights, end_columns, end_names, number_nodes, read_listing
 from sane.data.table_sizes import table_needs
@@ -81,10 +81,15 @@ def read_typed_tables(
     read = {}
     for name, each in described.edges.items():
         table = read_table(each.file, "edge", each.header, edge_readings[name].spelled_in_edges)
-        if any(is_same_file(each.file, nodes.file) for nodes in files.values()):
+        named = [*names_of(each.relation), *names_of(each.weight), *names_of(each.ignore if encoding is None else None)]
+        used = [*map(table.column, named), *map(table.find, edge_readings[name].not_ends)]
+        if lists_nodes := any(is_same_file(each.file, nodes.file) for nodes in files.values()):
             table = _without_gaps(table, edge_readings[name], name)
-        read[name] = table, end_columns(table, edge_readings[name])
+        read[name] = table, (columns := end_columns(table, edge_readings[name]))
         notes += table.notes
+        unused = [column.name for column in table.columns if column not in (*used, *columns)]
+        if unused and not lists_nodes and (name, described.task.kind) != (predicted, "edge"):
+            notes.append(f"Not used by {quoted(name or 'the known pairs')}: {listed(unused)}")
     nodes = {}
     rows_of: dict[Column, np.ndarray] = {}
     for name, own in files.items():

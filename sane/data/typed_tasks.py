@@ -38,7 +38,8 @@ def node_task(name: str, described: Description, memory: Memory) -> Dataset:
     kind = requested_task(task.task, task.metric)[1]
     labelled = read_labels(tables.nodes[predicted], targets_of(task), kind, rule_of(task), task.split)
     train = labelled_part(labelled.split, labelled.answers).train
-    types, notes = _fit_types(described, tables, [predicted], train, labelled.reserved)
+    copies = _copies(described, tables, targets_of(task), [own.file, own.labels])
+    types, notes = _fit_types(described, tables, [predicted], train, copies | labelled.reserved)
     edges = edge_sets(tables, described.edges, None)
     nodes = node_sets(tables, types, memory)
     notes += [*labelled.notes, f"Predicted: nodes of type {quoted(predicted)}"]
@@ -118,8 +119,7 @@ def edge_task(name: str, described: Description, memory: Memory) -> Dataset:
         zip(own.ends, ("the source", "the destination"), strict=True)
     )
     pair_encoding, features, column_notes = fit_edge_columns(table, labelled_part(split, answers).train, reserved)
-    holders = [kind for kind, nodes in described.nodes.items() if is_same_file(nodes.file, file.file)]
-    copies = {column: "the target" for kind in holders for each in targets for column in tables.nodes[kind].find(each)}
+    copies = _copies(described, tables, targets, [file.file])
     types, notes = _fit_types(described, tables, described.end_types(predicted), reserved=copies)
     nodes, edges = node_sets(tables, types, memory), edge_sets(tables, described.edges, predicted)
     graph = with_pairs(typed_graph(nodes, edges, "edge", memory), edges[0], features)
@@ -182,6 +182,17 @@ def _refuse_target_in_edges(
                     f"The edges {quoted(name)} are made from the target, {quoted(leaked[0])}, and would give it away.\n"
                     "Use that column as neither an end, a weight nor a relation."
                 )
+
+
+def _copies(described: Description, tables: TypedTables, targets: list[str], holders: list[Any]) -> dict[Column, str]:
+    """The target, wherever a node type reads a file that holds it."""
+    return {
+        column: "the target"
+        for name, each in described.nodes.items()
+        if any(is_same_file(holder, file) for holder in holders for file in (each.file, each.features))
+        for target in targets
+        for column in tables.nodes[name].find(target)
+    }
 
 
 def _fit_types(

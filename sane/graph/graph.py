@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
+from sane.graph.keys import are_among, pair_keys
 from sane.graph.schema import Schema
 
 # What is predicted. The rows of a node, edge or graph task are nodes (of a typed graph: those of type 0), `pairs`
@@ -107,13 +108,13 @@ class Graph:
 
     def _without_pairs(self, ends: np.ndarray, hidden: np.ndarray) -> "Graph":
         """An edge stays if a pair that is not hidden repeats it."""
-        schema, count = self.schema, self.node_count
+        schema = self.schema
         assert schema is not None
         sources, destinations = np.delete(ends, hidden, axis=0).T
-        edges, reverse = schema.senders.astype(np.int64) * count + schema.receivers, schema.relations[0].reverse
+        edges, reverse = pair_keys(schema.senders, schema.receivers), schema.relations[0].reverse
         kept = (schema.kinds != 0) & (schema.kinds != reverse)
-        kept |= (schema.kinds == 0) & np.isin(edges, sources * count + destinations)
-        kept |= (schema.kinds == reverse) & np.isin(edges, destinations * count + sources)
+        kept |= (schema.kinds == 0) & are_among(edges, pair_keys(sources, destinations))
+        kept |= (schema.kinds == reverse) & are_among(edges, pair_keys(destinations, sources))
         return self.with_schema(schema.keeping(kept))
 
     def joined_by(self, other: "Graph", rows: np.ndarray) -> "Graph":

@@ -135,11 +135,11 @@ destination = "left"
 
 @pytest.mark.parametrize(("share", "sizes"), [("", [48, 6, 6]), ("train_share = 0.3", [15, 3, 42])])
 def test_known_pairs_are_labels_and_the_two_graphs_stay_apart(share, sizes, tmp_path):
-    triples = pd.DataFrame({"head": range(60), "how": ["likes", "owns"] * 30, "tail": np.roll(range(60), 1)})
+    triples = pd.DataFrame({"head": range(60), "how": ["likes", "makes"] * 30, "tail": np.roll(range(60), 1)})
     dataset = load_dataset(graph_file(tmp_path, ALIGNMENT + share, triples=triples, pairs=triples[["head", "tail"]]))
     graph = dataset.problem.graph
     assert (graph.schema.types, graph.schema.featureless) == (("right", "left"), (True, True))
-    assert [each.name for each in graph.schema.relations[::2]] == ["a:likes", "a:owns", "b:likes", "b:owns"]
+    assert [each.name for each in graph.schema.relations[::2]] == ["a:likes", "a:makes", "b:likes", "b:makes"]
     assert not graph.links[:60, 60:].nnz
     assert list(map(len, pairs_by_id(dataset))) == sizes
     assert set.union(*pairs_by_id(dataset)) == {(str(one), str((one - 1) % 60)) for one in range(60)}

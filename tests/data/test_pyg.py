@@ -79,7 +79,7 @@ def test_test_labels_reach_nothing_but_the_test_labels():
         (graph(**MASKS | {"val_mask": NODES < 3}), "in two of"),
         (graph(**MASKS | {"val_mask": NODES[:4]}), "val_mask holds"),
         (HeteroData(), "No node type has y"),
-        ([graph(), graph()], "y in shape"),
+        ([graph(), graph()], "label for each node"),
         (3.5, "from float"),
         ("demo:999999999999", "N from 50 to"),
     ],

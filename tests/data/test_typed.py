@@ -63,11 +63,11 @@ def test_validation_is_carved_from_training_by_the_seed_and_the_test_stays():
 
 def test_labels_given_by_index_are_read_as_entities_gives_them():
     ends, nodes = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]]), torch.arange(20)
-    labels = {"train_idx": nodes[:14], "train_y": nodes[:14] % 2, "test_idx": nodes[16:], "test_y": nodes[16:] % 2}
+    labels = {"train_idx": nodes[:14], "train_y": nodes[:14] % 2, "test_idx": nodes[15:], "test_y": nodes[15:] % 2}
     data = Data(edge_index=ends, edge_type=torch.arange(4), num_nodes=20, **labels)
     for form in (data, data.to_heterogeneous(node_type_names=["v"])):
         dataset = load_dataset(form)
-        assert labels_by_row(dataset) == {row: row % 2 for row in [*range(14), *range(16, 20)]}
+        assert labels_by_row(dataset) == {row: row % 2 for row in [*range(14), *range(15, 20)]}
         assert len(dataset.problem.graph.schema.relations) == 4
 
 
@@ -118,8 +118,8 @@ def test_aifb_is_unpacked_and_numbered_in_order_without_the_relations_that_state
             (entry := tarfile.TarInfo(name)).size = len(content)
             tar.addfile(entry, io.BytesIO(content))
     monkeypatch.setenv("SANE_DATA", str(tmp_path))
-    with serving({"/aifb.tgz": archive.getvalue()}) as (address, _):
-        files = dict.fromkeys(NAMED["aifb"].files, Remote(f"{address}/aifb.tgz", zipped=True))
+    with serving(archive.getvalue()) as address:
+        files = dict.fromkeys(NAMED["aifb"].files, Remote(f"{address}.tgz", zipped=True))
         monkeypatch.setitem(NAMED, "aifb", replace(NAMED["aifb"], files=files))
         dataset = load_dataset("aifb")
     assert dataset.ids.to_pylist() == sorted(dataset.ids.to_pylist())
