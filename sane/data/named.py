@@ -99,7 +99,7 @@ def _ogb(name: str, description: str, split: str, size: tuple[int, int, int], fe
 def _tu(name: str, description: str, *labels: str) -> NamedSet:
     names = [f"{name}_{file}.txt" for file in ("A", "graph_indicator", "graph_labels", *labels)]
     files = dict.fromkeys(names, Remote(f"{TU}/{name}.zip", zipped=True, inside=f"{name}/"))
-    return NamedSet(name, description, files, published_graphs.read_tu)
+    return NamedSet(name, description, files, published_graphs.read_tu, metric="accuracy")
 
 
 NAMED: Mapping[str, NamedSet] = {
@@ -176,6 +176,7 @@ NAMED: Mapping[str, NamedSet] = {
             "150 rings with skips, by skip length, which plain message passing cannot tell apart",
             dict.fromkeys(published_graphs.CSL_FILES, Remote(CSL, zipped=True)),
             published_graphs.read_csl,
+            metric="accuracy",
         ),
     )
 }

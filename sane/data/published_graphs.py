@@ -47,7 +47,7 @@ class _Fields:
 
 
 class _ArraysOnly(pickle.Unpickler):
-    """Builds nothing but arrays, so a file that is not the publisher's cannot run code."""
+    """Builds nothing but arrays, whatever the file asks for."""
 
     def find_class(self, module: str, name: str) -> Any:
         allowed: dict[str, Any] = {"dtype": np.dtype, "ndarray": np.ndarray, "coo_matrix": _Fields}

@@ -27,7 +27,7 @@ from sane.data.targets import requested_task
 from sane.data.typed_tasks import rule_of, targets_of
 from sane.data.wording import listed, quoted
 from sane.errors import SaneError
-from sane.graph.graph import Features, Graph, canonical_links
+from sane.graph.graph import Graph, canonical_links
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +159,7 @@ def _graph(tables: _Tables, encoding: Mapping[str, Any], memory: Memory) -> Grap
     order = np.argsort(tables.graph_of_node, kind="stable")
     ends, directed = np.argsort(order)[tables.ends], encoding["directed"]
     links = canonical_links(ends[0], ends[1], len(order), tables.weights, directed=directed)
-    features: Features = encode_features(tables.nodes, encoding, memory).take(order)
+    features = encode_features(tables.nodes, encoding, memory).take(order)
     parts = tables.graph_of_node[order].astype(np.int64)
     graph = Graph(features, links, directed, tables.weights is not None, parts, level="graph")
     if not (recipes := encoding["pairs"]["columns"]["edges"]):

@@ -67,7 +67,7 @@ def typed_graph(nodes: Sequence[NodeSet], edges: Sequence[EdgeSet], level: Level
     relations, kinds = _relations(edges, types)
     schema = edgeless_schema(types, counts, widths, [not each.features.width for each in nodes], relations)
     if edges:
-        sources, destinations = np.hstack([graph_ends(schema, each) for each in edges])
+        sources, destinations = np.hstack([graph_ends(schema, each) for each in edges], dtype=np.int32)
         weights = [np.ones(each.ends.shape[1], np.float32) if each.weights is None else each.weights for each in edges]
         schema = schema.adding(
             np.repeat(np.array(kinds, np.int32), sizes), sources, destinations, np.concatenate(weights)

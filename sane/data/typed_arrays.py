@@ -68,10 +68,11 @@ def typed_node_dataset(
     answers = answers_of(own.y, own.count, kind)
     chosen = choose_split(split, answers.rows, answers.strata(), own.splits)
     encoding, notes = _fit(arrays, [predicted], None)
-    graph, ids = encode_typed_arrays(encoding | {"level": "node"}, arrays, memory)
+    encoding["level"] = "node"
+    graph, ids = encode_typed_arrays(encoding, arrays, memory)
     notes.append(f"Predicted: nodes of type {quoted(predicted)}")
     dataset = assemble(name, graph, answers, chosen, metric=metric, inductive=inductive, notes=notes)
-    return replace(dataset, ids=ids, encoding=encoding | {"level": "node"})
+    return replace(dataset, ids=ids, encoding=encoding)
 
 
 def typed_link_dataset(

@@ -79,6 +79,7 @@ class Schema:
         reverses = np.array([relation.reverse for relation in self.relations], dtype=np.int32)[kinds]
         receivers = np.concatenate([self.receivers, destinations, sources], dtype=np.int64)
         groups = receivers * len(self.relations) + np.concatenate([self.kinds, kinds, reverses])
+        del receivers, kinds, reverses  # this is the peak of reading a typed graph
         senders = np.concatenate([self.senders, sources, destinations], dtype=np.int32)
         if self.node_count**2 * len(self.relations) < 2**63:  # one key sorts several times as fast as two
             order = np.argsort(groups * self.node_count + senders)
@@ -86,8 +87,10 @@ class Schema:
             order = np.lexsort((senders, groups))
         groups, senders = groups[order], senders[order]
         firsts = np.flatnonzero((np.diff(groups, prepend=-1) != 0) | (np.diff(senders, prepend=-1) != 0))
-        receivers, kinds = np.divmod(groups[firsts], max(len(self.relations), 1))
         weights = np.concatenate([self.weights, weights, weights], dtype=np.float32)[order]
+        del order
+        groups = groups[firsts]
+        receivers, kinds = np.divmod(groups, max(len(self.relations), 1))
         return replace(
             self,
             offsets=np.searchsorted(receivers, np.arange(self.node_count + 1)),
