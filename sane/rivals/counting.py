@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sane.rivals.links import Links
-from sane.rivals.tuning import Knob, Model, Rival, Settings, product_cost
+from sane.rivals.tuning import Knob, Model, Rival, Settings
 from sane.tasks.scorers import Factors, Scorer
 
 _DISCOUNTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"none": np.ones_like, "log": np.log, "degree": np.positive}
@@ -18,9 +18,6 @@ class Popularity(Rival):
     """Everyone is offered the candidates with the most training links."""
 
     links: Links
-
-    def score_cost(self, settings: Settings) -> float:
-        return product_cost(len(self.links.counts), 1)
 
     def fit(self, settings: Settings, random: np.random.Generator) -> Model:
         return lambda _: Factors(np.ones((self.links.matrix.shape[0], 1), np.float32), self.links.counts[:, None])

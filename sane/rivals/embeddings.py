@@ -12,7 +12,7 @@ from sane.features.neighbours import transitions, uncached_share
 from sane.features.skipgram import Sequences, SideFields, skip_gram
 from sane.features.walks import meta_path_walks, random_walks, type_cycles, walk_origins
 from sane.rivals.links import Links
-from sane.rivals.tuning import Knob, Model, Rival, Settings, product_cost
+from sane.rivals.tuning import Knob, Model, Rival, Settings
 from sane.tasks.scorers import Factors
 
 LONGEST_BASKET = 64
@@ -57,9 +57,6 @@ class _SkipGram(Rival):
         width = settings["width"]
         each = (2e-8 + 3e-10 * width) * (1 + uncached_share(self.links.graph, 2 * width))
         return settings["passes"] * self.rows_touched(settings) * each
-
-    def score_cost(self, settings: Settings) -> float:
-        return product_cost(len(self.links.counts), settings["width"])
 
     def fit(self, settings: Settings, random: np.random.Generator) -> Model:
         centres, contexts, own = self.tables(settings, random)

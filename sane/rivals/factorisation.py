@@ -15,7 +15,7 @@ from scipy import sparse
 from sane.features.neighbours import transitions
 from sane.rivals.factorisation_kernels import Rows, descend, pull_together
 from sane.rivals.links import Links
-from sane.rivals.tuning import Knob, Model, Rival, Settings, product_cost
+from sane.rivals.tuning import Knob, Model, Rival, Settings
 from sane.tasks.scorers import Factors
 
 _BATCH = 1 << 16  # links whose negatives are drawn at once
@@ -84,9 +84,6 @@ class MatrixFactorisation(Rival):
         rows = links.matrix.nnz * (settings["draws"] + 5) * self._features_per_link()
         rows += bool(settings.get("pull")) * links.side_edges.nnz
         return settings["epochs"] * rows * (1.5e-8 + 1e-10 * width) + 2e-8 * links.graph.node_count * width
-
-    def score_cost(self, settings: Settings) -> float:
-        return product_cost(len(self.links.counts), settings["width"])
 
     def _features(self, settings: Settings) -> tuple[sparse.csr_array, sparse.csr_array, Array]:
         """Of the sources and the candidates, and the pairs that are pulled together.

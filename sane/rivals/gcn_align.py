@@ -93,19 +93,19 @@ class GcnAlign(Rival):
 
     def training_knobs(self) -> dict[str, Knob]:
         return {
-            "margin": Knob([0.5, 1.0, 2.0, 3.0, 5.0], 3.0),
-            "travel": Knob([0.03, 0.1, 0.3, 1.0, 3.0], 0.3),
             "epochs": Knob([15, 30, 60, 125, 250, 500, 1000, _EPOCHS], 250),
+            "travel": Knob([0.03, 0.1, 0.3, 1.0, 3.0], 0.3),
+            "margin": Knob([0.5, 1.0, 2.0, 3.0, 5.0], 3.0),
             "width": Knob([100, 200, 400], 200),
         }
 
     def fit_cost(self, settings: Settings) -> float:
         graph = self.problem.graph
         rows = 4 * graph.links.nnz + 24 * graph.node_count + 6 * _CORRUPTIONS * len(self.problem.train.rows)
-        return 8e-11 * settings["epochs"] * settings["width"] * rows
+        return 9e-11 * settings["epochs"] * settings["width"] * rows
 
     def score_cost(self, settings: Settings) -> float:
-        return 3e-11 * settings["width"] * len(self.problem.graph.ends[1])
+        return 2.5e-11 * settings["width"] * len(self.problem.graph.ends[1])
 
     def fit(self, settings: Settings, random: np.random.Generator) -> Model:
         graph, train, epochs = self.problem.graph, self.problem.train, settings["epochs"]

@@ -10,12 +10,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from sane.tasks.held_out import HeldOut
-from sane.tasks.scorers import Scorer
+from sane.tasks.scorers import Scorer, ranking_cost
 
 Settings = dict[str, Any]
 Model = Callable[[Settings], Scorer]  # takes the scoring settings
-
-_SECONDS_PER_PLACED_SCORE = 8e-10
 
 
 class Knob(NamedTuple):
@@ -41,9 +39,9 @@ class Rival(ABC):
     def fit_cost(self, settings: Settings) -> float:
         return 0.0
 
-    @abstractmethod
     def score_cost(self, settings: Settings) -> float:
-        """Of scoring one source against all candidates."""
+        """Of scoring one source, beyond what dot products of the setting `width` would take."""
+        return 0.0
 
     @abstractmethod
     def fit(self, settings: Settings, random: np.random.Generator) -> Model: ...
@@ -58,13 +56,9 @@ class Tuned:
     cost: float  # counted seconds
 
 
-def product_cost(candidates: int, width: int) -> float:
-    """The `score_cost` of dot products."""
-    return candidates * (2e-10 + 1.2e-11 * width)
-
-
 def judging_cost(rival: Rival, settings: Settings, judge: HeldOut) -> float:
-    return len(judge.sources) * (rival.score_cost(settings) + _SECONDS_PER_PLACED_SCORE * judge.wanted.shape[1])
+    sources, candidates = len(judge.sources), judge.wanted.shape[1]
+    return ranking_cost(sources, candidates, settings.get("width", 0)) + sources * rival.score_cost(settings)
 
 
 def first_settings(rival: Rival, allowance: float) -> Settings:

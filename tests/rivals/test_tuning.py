@@ -30,9 +30,6 @@ class Bowl(Rival):
     def fit_cost(self, settings):
         return settings["epochs"]
 
-    def score_cost(self, settings):
-        return 0.0
-
     def fit(self, settings, random):
         self.fits.append(settings["epochs"])
         return lambda chosen: settings["epochs"] - abs(settings["x"] - 2) - abs(chosen["y"] - 7)
