@@ -12,6 +12,7 @@ from sane.errors import SaneError
 from sane.features.member import is_portable
 from sane.features.pipeline import is_transductive
 from sane.features.trees import trees_cost
+from sane.graph.graph import RANKINGS
 from sane.report.wording import format_duration
 from sane.runs.ranking_scores import ranking_seconds
 from sane.sampling.sampler import is_large
@@ -132,8 +133,10 @@ class SearchCommand(RunCommand):
         self.listener.note(f"Plan: {limit} on {workers}, ending in {counted(seeds, 'final training')}.")
         if sample := self.trainer.sample:
             samplers = ", ".join(map(name_of, self.space.listed("sampler")))
+            level = self.dataset.problem.graph.level
+            rows = "its pairs" if level in RANKINGS else f"{sample.train:,} training {level}s"
             self.listener.note(
-                f"The graph is too large to search whole, so an epoch samples {sample.train:,} training nodes, and "
+                f"The graph is too large to search whole, so an epoch samples {rows}, and "
                 f"{FINALISTS} finalists are scored on all.\nSpace: {self.space.name}. Samplers: {samplers}."
             )
 

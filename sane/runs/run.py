@@ -20,6 +20,7 @@ from sane.graph.graph import Graph
 from sane.graph.layout import Layout
 from sane.runs.export import check_exportable, pyg_source
 from sane.runs.folder import copy_contents, read_json, read_manifest
+from sane.runs.graph_model import GraphModel
 from sane.runs.members import channels_of, load_member
 from sane.runs.model import Model
 from sane.runs.new_graph import matching_rows, read_new_graph, with_its_features
@@ -161,7 +162,14 @@ class Run:
     def model(self, member: int = 0) -> Model:
         """One trained member as an `nn.Module` in evaluation mode: `model(x, edge_index)` gives its logits."""
         weights = {name: torch.from_numpy(array) for name, array in self._weights(member).items()}
-        model = Model(self.architecture, *channels_of(weights)[:2], directed=self._data["directed"])
+        layout, directed = Layout.of(load_graph(self.folder / "graph.safetensors").graph), self._data["directed"]
+        network = self.architecture, *channels_of(weights)[:2]
+        if layout.level == "graph":
+            model: Model = GraphModel(*network, layout.edge_channels, directed, self._data["encoding"])
+        elif layout.type_count:
+            raise SaneError("This run's graph has types, which model(x, edge_index) is not given.\nUse run.predict.")
+        else:
+            model = Model(*network, directed)
         model.load_state_dict(weights)
         return model.eval()
 

@@ -33,6 +33,7 @@ class Way(NamedTuple):
 
     pairs: Adjacency  # the nodes of this end × those of the other
     surprise: Tensor  # [negatives]: −log of each one's chance of being drawn, against a uniform draw's
+    excused: tuple[Tensor, Tensor]  # which node already has which negative
 
 
 class Triples(NamedTuple):
@@ -63,6 +64,7 @@ class LinkSampler(Sampler):
     """The pairs are `rows` and `destinations`. Without an `rng`, its batches are those of `embedded`."""
 
     destinations: np.ndarray
+    known: Sequence[sparse.csr_array]  # for each way, what it chooses among × those that have it
     nodes: Sampler  # of every node, in order
     embedded: Sampler | None = None  # of the nodes that validation scores
     negatives: Negatives
@@ -108,10 +110,12 @@ class LinkSampler(Sampler):
         (sources, rows), (destinations, columns) = (_distinct(end[chosen]) for end in (self.rows, self.destinations))
         pairs = sparse.csr_array((np.ones(len(chosen), np.float32), (rows, columns)))
         groups, ways = [sources, destinations], list[Way]()
-        for end, chances in zip(self.answering, self._chances, strict=True):
+        for end, chances, known in zip(self.answering, self._chances, self.known, strict=False):
             drawn = generator.choice(len(end), self.negatives.size, p=chances)
             block = Adjacency.from_matrix(pairs.T.tocsr() if ways else pairs, self.device)
-            ways.append(Way(block, self._tensor(-np.log(chances[drawn] * len(end)).astype(np.float32))))
+            places, owners = known[drawn][:, groups[len(ways)] - self.graph.ends[len(ways)].start].nonzero()
+            surprise = self._tensor(-np.log(chances[drawn] * len(end)).astype(np.float32))
+            ways.append(Way(block, surprise, (self._tensor(owners), self._tensor(places))))
             groups.append(end.start + drawn)
         picked = np.concatenate(groups)
         ends, relations = self._triples(generator)

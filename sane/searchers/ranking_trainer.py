@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from sane.data.dataset import Labels
 from sane.graph.graph import Graph
@@ -14,7 +15,7 @@ from sane.sampling.samplers import Recipe, recipe_of
 from sane.searchers.cost import VALIDATION_STRIDE
 from sane.searchers.trainer import Sample, Trainer
 from sane.space.architecture import Architecture
-from sane.tasks.held_out import HeldOut, pair_matrix, validation_of
+from sane.tasks.held_out import HeldOut, pair_matrix, ruled_out, validation_of
 from sane.tasks.node import Score
 from sane.tasks.objectives import BPR, objective_of
 from sane.tasks.ranking import candidate_counts, factors_of
@@ -45,6 +46,11 @@ class RankingTrainer(Trainer):
         own = replace(judge, wanted=judge.wanted[rows], known=judge.known[rows], sources=np.arange(len(rows)))
         return nodes, own, candidate_counts(graph)
 
+    @cached_property
+    def _known(self) -> list[sparse.csr_array]:
+        known = ruled_out(self.problem.graph, self.problem.train)
+        return [known.T.tocsr(), known]
+
     def _of_nodes(self, recipe: Recipe, graph: Graph, *, judged: bool) -> Sampler:
         key = recipe._replace(batch_size=None), judged
         if key not in self._samplers:
@@ -64,6 +70,7 @@ class RankingTrainer(Trainer):
                     sources.start + rows,
                     self.device,
                     destinations=candidates.start + columns,
+                    known=self._known,
                     nodes=self._of_nodes(recipe, graph, judged=False),
                     embedded=embedded,
                     negatives=objective.drawn,

@@ -18,6 +18,7 @@ from sane.space.registry import OBJECTIVES
 
 Count = Annotated[int, Field(ge=1, le=1 << 16)]
 Share = Annotated[float, Field(ge=0, le=1)]
+_NEVER = -1e4  # a logit; −∞ would give no gradient where a node has every negative
 Vectors = TypeVar("Vectors", Tensor, np.ndarray)
 
 
@@ -75,7 +76,7 @@ class BPR(Objective):
 class SampledSoftmax(Objective):
     """Each pair, less `margin`, must beat the soft maximum of all a step's `negatives`, at that `temperature`.
 
-    Popular candidates are drawn more often, and count for that much less.
+    Popular candidates are drawn more often, and count for that much less. Those that a source has do not count.
     """
 
     temperature: Annotated[float, Field(ge=1e-3, le=100)] = 0.2
@@ -87,7 +88,8 @@ class SampledSoftmax(Objective):
         return Negatives(self.negatives, 0.5)
 
     def leads(self, way: Way, asking: Tensor, answers: Tensor, negatives: Tensor) -> Tensor:
-        hardest = linear(asking, negatives / self.temperature, way.surprise).logsumexp(1, keepdim=True)
+        logits = linear(asking, negatives / self.temperature, way.surprise)
+        hardest = logits.index_put_(way.excused, logits.new_tensor(_NEVER)).logsumexp(1, keepdim=True)
         own = (dot_scores(way.pairs, asking, answers, 1) - self.margin) / self.temperature
         return own - hardest.index_select(0, way.pairs.receivers)
 

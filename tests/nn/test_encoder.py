@@ -54,11 +54,11 @@ def test_the_losses_equal_a_loop_over_the_pairs(name):
     counts = torch.zeros(graph.node_count) + 0.5
     counts[60:108] += torch.from_numpy(graph.schema.block(0).sum(1))
     scores, chances = z @ z.T * counts**0.3, counts[negatives].sqrt() / counts[60:108].sqrt().mean()
-    pairs, losses = batch.ways[0].pairs, []
+    pairs, linked, losses = batch.ways[0].pairs, torch.from_numpy(graph.links.toarray() > 0), []
     for number, (u, i) in enumerate(zip(sources[pairs.receivers], destinations[pairs.senders], strict=True)):
-        assert graph.links[int(u), int(i)]
+        assert linked[u, i]
         odds = (scores[u] / 0.2).exp()
-        softmax = -(odds[i] / (odds[i] + (odds[negatives] / chances).sum())).log()
+        softmax = -(odds[i] / (odds[i] + (odds[negatives] / chances)[~linked[u, negatives]].sum())).log()
         losses.append(-F.logsigmoid(scores[u, i] - scores[u, negatives[number % 7]]) if name == "bpr" else softmax)
     assert training.loss(training.train, batch).item() == pytest.approx(np.mean(losses), rel=1e-4)
 

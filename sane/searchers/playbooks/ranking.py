@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from sane.searchers.playbooks.node import Playbook, Rival
+from sane.searchers.playbooks.node import Rival
+from sane.searchers.playbooks.typed import TypedPlaybook
 from sane.searchers.standards import design
 from sane.space.architecture import NONE, Architecture
 from sane.space.choice import Choice
@@ -30,7 +31,7 @@ def _softmax(temperature: float, popularity: float = 0.0) -> Decisions:
     return {"training.objective": "softmax"} | {f"training.objective.softmax.{key}": options[key] for key in options}
 
 
-class _RankingPlaybook(Playbook):
+class _RankingPlaybook(TypedPlaybook):
     embedding: ClassVar[object]  # the input that tells nodes apart where nothing else does
 
     @property
@@ -93,7 +94,7 @@ class LinkPlaybook(_RankingPlaybook):
 
     @property
     def plain(self) -> Decisions:
-        return _light(2, 0.03, 1e-9, "identity", layer_aggregator="mean") | _softmax(0.2, 0.15)
+        return _light(2, 0.015, 1e-9, "identity", layer_aggregator="mean") | _softmax(0.2, 0.15)
 
     def standards(self) -> list[Decisions]:
         plain = self.plain
