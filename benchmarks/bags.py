@@ -35,7 +35,7 @@ CPU = torch.device("cpu")
 HOPS, GRAPHS, SEEDS = 3, 1000, 2
 FRACTIONS = (0.05, 0.1, 0.25, 0.5, 1.0)
 DATA = {"EXP": (exp, 6), "NCI1": (partial(load_dataset, "nci1", metric="accuracy"), 12)}  # and the epochs
-SAMPLED = [("EXP", "nested"), ("EXP", "gnn_ak"), ("EXP", "esan"), ("NCI1", "nested")]
+SAMPLED = [("EXP", "nested"), ("EXP", "gnn_ak"), ("NCI1", "nested"), ("NCI1", "gnn_ak")]
 
 
 def timed(work):

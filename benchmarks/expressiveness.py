@@ -7,7 +7,8 @@ subgraphs.
 
 The second table counts the pairs of graphs whose embeddings agree to 1e-12 of their size, with constant features and
 4 GIN layers of random weights in float64. graph8c is all 11,117 connected graphs of 8 nodes, and SR25 is 15 strongly
-regular graphs, which even 3-WL confuses.
+regular graphs, which even 3-WL confuses. Random weights can shrink a real difference below that tolerance, so a count
+is an upper bound on what the model confuses with the best weights.
 """
 
 import time
