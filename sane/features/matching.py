@@ -25,7 +25,7 @@ def grown_pairs(graph: Graph, pairs: np.ndarray, rounds: int) -> np.ndarray:
 
 
 def _clues(graph: Graph, pairs: np.ndarray) -> sparse.csr_array:
-    """Nearly unit rows, a node each. A clue is a pair beside the node, with or without the relation; rarer ones weigh more."""
+    """A row of nearly unit length for each node. A clue is a pair beside the node, with or without the relation."""
     schema = graph.schema
     assert schema is not None
     anchor_of = np.full(graph.node_count, -1)

@@ -24,7 +24,7 @@ from sane.training.loop import Feed, Training, seeded
 from sane.training.ranking import RankingTraining
 
 # A step on embeddings goes further than one on a node classifier's weights, by about this much.
-_PACE = {"link": 3.0, "alignment": 6.0}
+_PACE = {"link": 3.0, "alignment": 10.0}
 # Counted seconds of a training step: for each pair and channel, each picked cell, and each negative's score.
 _PAIR, _CELL, _SCORE, _SCORE_CHANNEL = 6e-10, 4e-9, 2.5e-9, 2.8e-11
 

@@ -18,7 +18,7 @@ LIGHT = {"format": 1, "layers": [{"aggregator": "lightgcn"}] * 2, "width": 16}
 
 def train(data, epochs=8, changes=None, **options):
     architecture = sane.Architecture.from_dict(LIGHT | (changes or {}))
-    return sane.train(architecture, data, **{"epochs": epochs, "refit": True, "workers": 1, "quiet": True} | options)
+    return sane.train(architecture, data, **{"epochs": epochs, "workers": 1, "quiet": True} | options)
 
 
 @pytest.fixture(autouse=True, scope="module")

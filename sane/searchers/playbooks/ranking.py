@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import ClassVar
 
+from sane.graph.families import families
 from sane.searchers.playbooks.node import Rival
 from sane.searchers.playbooks.typed import TypedPlaybook
 from sane.searchers.standards import design
@@ -97,17 +98,22 @@ class LinkPlaybook(_RankingPlaybook):
         return _light(2, 0.015, 1e-9, "identity", layer_aggregator="mean") | _softmax(0.2, 0.15)
 
     def standards(self) -> list[Decisions]:
-        plain = self.plain
-        weighted = {"training.learning_rate": 0.01, "layer_aggregator": "concat"}
+        """Other relations may inform the ranked one or dilute it, so designs come with and without them."""
+        assert self.problem.graph.schema is not None
+        plain, names = self.plain, list(families(self.problem.graph.schema).values())
+        alone = plain | {"relations": "some"} | {f"relations.{name}": name == names[0] for name in names}
+        weighted = plain | {"training.learning_rate": 0.01, "layer_aggregator": "concat"}
         return [
             plain,
-            plain | {"depth": 3, "width": 128},
-            plain | _softmax(0.3, 0.2) | {"dropout": 0.1},
-            plain | _softmax(0.12, 0.08) | {"depth": 3},
-            plain | {"depth": 1, "layer_aggregator": "concat", "input_dropout": 0.1, "inputs.relations": True},
-            plain | weighted | {"aggregator": "gcn", "dropout": 0.1},
-            plain | weighted | {"aggregator": "sage_mean", "inputs.identity": False, "activation": "tanh"},
-            plain | weighted | {"heterogeneity": "kgat", "depth": 1},
+            alone,
+            alone | {"width": 128},
+            alone | {"depth": 3, "input_dropout": 0.3},
+            plain | _softmax(0.1, 0.05) | {"depth": 3},
+            weighted | {"aggregator": "gcn", "dropout": 0.1},
+            alone | _softmax(0.35, 0.2),
+            plain | {"depth": 1, "input_dropout": 0.1, "inputs.relations": True},
+            weighted | {"aggregator": "sage_mean", "inputs.identity": False, "activation": "tanh"},
+            weighted | {"heterogeneity": "kgat", "depth": 1},
         ]
 
     def rivals(self) -> dict[str, Rival]:
@@ -145,7 +151,7 @@ class AlignmentPlaybook(_RankingPlaybook):
             plain | {"depth": 3},
             plain | {"width": 256} | _softmax(0.06),
             plain | {"inputs.identity": True, "dropout": 0.2},
-            plain | {"inputs.relations": False},
+            plain | {"inputs.anchors.rounds": 0, "depth": 3},
         ]
 
     def rivals(self) -> dict[str, Rival]:
