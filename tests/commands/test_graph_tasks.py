@@ -70,7 +70,11 @@ def test_a_test_folds_labels_change_its_score_and_nothing_that_was_chosen(tmp_pa
     assert changed.scores.winner[0] != honest.scores.winner[0]
     saved = json.loads((tmp_path / "cross_validation.json").read_text())["test"]["winner"]
     scores = [sane.load(tmp_path / f"fold-{fold}").result["test"]["ensemble"] for fold in range(2)]
-    assert saved == {"mean": pytest.approx(np.mean(scores)), "std": pytest.approx(np.std(scores, ddof=1)), "scores": scores}
+    assert saved == {
+        "mean": pytest.approx(np.mean(scores)),
+        "std": pytest.approx(np.std(scores, ddof=1)),
+        "scores": scores,
+    }
 
 
 @pytest.mark.parametrize("options", [{"folds": 1}, {"split": 3}, {"seeds": 0}])

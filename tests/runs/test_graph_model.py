@@ -48,7 +48,11 @@ def test_gradients_reach_the_features_of_nodes_and_edges():
 
 @pytest.mark.parametrize(
     ("batch", "attributes", "words"),
-    [([1, 1, 0], None, "each node's graph"), ([0, 1, 1], None, "different graphs"), ([0, 0, 1], torch.ones(1, 2), "edge_attr")],
+    [
+        ([1, 1, 0], None, "each node's graph"),
+        ([0, 1, 1], None, "different graphs"),
+        ([0, 0, 1], torch.ones(1, 2), "edge_attr"),
+    ],
 )
 def test_arguments_that_do_not_belong_together_are_refused(batch, attributes, words):
     model = sane.build(network(), 3, 2, task="graph")
