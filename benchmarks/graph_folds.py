@@ -49,7 +49,7 @@ def measure(name, fold):
     spaces, cores = {"sane": "default", "gin": folder / "gin.toml"}, psutil.Process().cpu_affinity()[:2]
     sides = zip(spaces.items(), cores[:: 1 if fold % 2 else -1], strict=True)
     processes = [started(name, fold, space, folder / side, core) for (side, space), core in sides]
-    if any([process.wait() for process in processes]):
+    if {process.wait() for process in processes} != {0}:
         sys.exit(f"A search failed in {folder}.")
     runs = {side: sane.load(folder / side) for side in spaces}
     contenders = runs["sane"].result["baselines"] | {side: run.result for side, run in runs.items()}
