@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from common import publish, remembered, table
 from epoch import seconds
 from torch import nn
-from torch_geometric.data import Data
+from torch_geometric.data import Data, InMemoryDataset
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GINConv, global_add_pool
 
@@ -49,13 +49,21 @@ class StockGin(nn.Module):
         return self.head(global_add_pool(torch.cat(states[1:], dim=1), batch.batch, batch.num_graphs))
 
 
+class Graphs(InMemoryDataset):
+    """Stored as PyG's own data sets are."""
+
+    def __init__(self, graphs):
+        super().__init__()
+        self.data, self.slices = self.collate(graphs)
+
+
 def as_pyg(graph, labels):
     x, starts, graphs = torch.from_numpy(graph.features.dense()), graph_starts(graph), []
     for row, value in zip(labels.rows, labels.values, strict=True):
         nodes = slice(starts[row], starts[row + 1])
         edge_index = torch.stack([torch.from_numpy(ends).long() for ends in graph.links[nodes, nodes].nonzero()[::-1]])
         graphs.append(Data(x[nodes], edge_index, y=torch.tensor([value])))
-    return graphs
+    return Graphs(graphs)
 
 
 def stock_epoch(model, train, validation):

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sane.graph import dense_kernels, norm_kernels
+from sane.graph import dense_kernels, norm_kernels, pool_kernels
 from sane.graph.lanes import LANES
 from sane.graph.launching import Primitive, launch, once_differentiable
 
@@ -60,6 +60,25 @@ class Normalise(Primitive):
         of_x, of_affine = x.new_empty(x.shape), np.empty((2, x.shape[1]), np.float32)
         launch(norm_kernels.normalise_gradient, x.numel(), x, context.fitted, context.slope, gradient, of_x, of_affine)
         return of_x, *map(torch.from_numpy, of_affine), None, None
+
+
+class RunSums(Primitive):
+    @staticmethod
+    def forward(context: Any, bounds: Tensor, *matrices: Tensor) -> Tensor:
+        context.bounds, context.shape = bounds.numpy(), matrices[0].shape
+        out = matrices[0].new_empty(bounds.shape[0] - 1, len(matrices) * (width := context.shape[1]))
+        for index, matrix in enumerate(matrices):
+            pool_kernels.sum_runs(context.bounds, matrix.contiguous().numpy(), out.numpy(), index * width)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        passed, width = gradient.contiguous().numpy(), context.shape[1]
+        outs = [gradient.new_empty(*context.shape) for _ in range(passed.shape[1] // width)]
+        for index, out in enumerate(outs):
+            pool_kernels.spread_runs(context.bounds, out.numpy(), passed, index * width)
+        return None, *outs
 
 
 class Linear(Primitive):

@@ -5,6 +5,8 @@ row for each edge and a column for each head. Channel c belongs to head c mod he
 Float32 on a CPU runs `tuned`; every other device and precision runs `portable`.
 """
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -19,6 +21,7 @@ __all__ = [
     "additive_scores",
     "attend",
     "dot_scores",
+    "gin",
     "head_dots",
     "largest",
     "linear",
@@ -27,6 +30,7 @@ __all__ = [
     "normalise",
     "rectified_sum",
     "rectify_and_drop",
+    "run_sums",
     "sum_messages",
     "tanh",
     "tanh_scores",
@@ -35,6 +39,8 @@ __all__ = [
 
 # The tuned dense product is laid out for these registers. There it is up to 2.5 times as fast as torch's.
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+_TINY = 1 << 19  # products; up to here, torch's is done before a call of ours has begun
+_SMALL = 1 << 19  # floats; up to here, fewer calls save more than threads and prefetching would
 
 
 def _is_tuned(x: Tensor, heads: int = 1) -> bool:
@@ -67,6 +73,26 @@ def weighted_sum(adjacency: Adjacency, x: Tensor) -> Tensor:
     if _is_tuned(x):
         return _cut(tuned.WeightedSum.run(adjacency, _padded(x)), x)
     return portable.weighted_sum(adjacency, x)
+
+
+def run_sums(members: Adjacency, matrices: Sequence[Tensor]) -> Tensor:
+    """The `weighted_sum` of equal matrices side by side, for a block that has ones, and its senders in order."""
+    for x in matrices:
+        _expect("each matrix", x, members.edge_count, matrices[0].shape[1])
+    if _is_tuned(x) and x.shape[1] % LANES == 0:
+        return dense_tuned.RunSums.run(members.offsets, *matrices)
+    return weighted_sum(members, torch.cat(list(matrices), dim=1))
+
+
+def gin(adjacency: Adjacency, x: Tensor, first: nn.Linear, second: nn.Linear) -> Tensor:
+    """second(ReLU(first(x_v + Σ_u weight_vu·x_u))). Both have a bias, and `second` keeps the width."""
+    _expect("x", x, adjacency.sender_count, first.in_features)
+    parameters = first.weight, first.bias, second.weight, second.bias
+    _expect("second", parameters[2], first.out_features, first.out_features)
+    is_whole = first.in_features % LANES == first.out_features % LANES == 0
+    if _HAS_AVX512 and _is_tuned(x) and is_whole and x.numel() <= _SMALL:
+        return tuned.Gin.run(adjacency, x, *parameters)
+    return linear(linear(weighted_sum(adjacency.with_loops, x), *parameters[:2]).relu_(), *parameters[2:])
 
 
 def rectified_sum(adjacency: Adjacency, x: Tensor, of_edges: Tensor) -> Tensor:
@@ -150,7 +176,7 @@ def linear(x: Tensor, weight: Tensor, start: Tensor | None = None) -> Tensor:
 def linear_sum(rows: int, start: Tensor | None, *operands: Tensor) -> Tensor:
     """start + Σ x[:rows]·weightᵀ, in one pass over the result. `operands` are x, weight, x, weight, …"""
     pairs, outputs = list(zip(operands[::2], operands[1::2], strict=True)), operands[1].shape[0]
-    if _HAS_AVX512 and _is_tuned(operands[0]) and rows > 1:
+    if _HAS_AVX512 and _is_tuned(operands[0]) and rows > 1 and rows * operands[1].numel() > _TINY:
         fits = all(x.ndim == 2 and x.shape[0] >= rows and weight.shape == (outputs, x.shape[1]) for x, weight in pairs)
         if fits and (start is None or start.shape in ((outputs,), (rows, outputs))):
             return dense_tuned.Linear.run(rows, start, *operands)

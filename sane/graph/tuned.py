@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sane.graph import edge_kernels, kernels
+from sane.graph import edge_kernels, gin_kernels, kernels
 from sane.graph.adjacency import Adjacency
 from sane.graph.launching import Primitive, launch, once_differentiable
 
@@ -69,6 +69,32 @@ class WeightedSum(Primitive):
         weights, work = adjacency.transposed_weights.view(-1, 1), adjacency.edge_count * gradient.shape[1]
         launch(kernels.weighted_sum, work, offsets, receivers, _SAME_ORDER, weights, gradient, out)
         return None, out
+
+
+class Gin(Primitive):
+    @staticmethod
+    def forward(context: Any, adjacency: Adjacency, x: Tensor, *parameters: Tensor) -> Tensor:
+        rows, width = adjacency.receiver_count, parameters[0].shape[0]
+        links = tuple(each.contiguous().numpy() for each in (adjacency.offsets, adjacency.senders, adjacency.weights))
+        arrays = tuple(each.contiguous().numpy().reshape(-1, each.shape[-1]) for each in parameters)
+        between = x.new_empty(rows, x.shape[1]), x.new_empty(rows, width)
+        out = x.new_empty(rows, width)
+        gin_kernels.forward(links, x.contiguous().numpy(), arrays, *(each.numpy() for each in (*between, out)))
+        context.save_for_backward(*between)
+        context.arrays, context.senders = (links, arrays), x.shape[0]
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (summed, hidden), (links, arrays) = context.saved_tensors, context.arrays
+        of_x, outs = (
+            summed.new_zeros(context.senders, summed.shape[1]),
+            [np.zeros(each.shape, np.float32) for each in arrays],
+        )
+        rows = (each.numpy() for each in (summed, hidden, gradient.contiguous(), of_x))
+        gin_kernels.backward(links, arrays, *rows, tuple(outs))
+        return None, of_x, *map(torch.from_numpy, (outs[0], outs[1][0], outs[2], outs[3][0]))
 
 
 class RectifiedSum(Primitive):

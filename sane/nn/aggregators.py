@@ -112,7 +112,7 @@ class GIN(Staged):
         self.second = Linear(out_channels, out_channels)
 
     def receive(self, adjacency: Adjacency, *sent: Tensor) -> Tensor:
-        return self.second(self.first(primitives.weighted_sum(adjacency.with_loops, *sent)).relu_())
+        return primitives.gin(adjacency, sent[0], self.first, self.second)
 
 
 class _Attention(Staged):

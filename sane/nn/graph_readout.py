@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from sane.graph.primitives import run_sums
 from sane.nn.head import Headed
 from sane.nn.linear import Linear
 from sane.nn.pointwise import BatchNorm
@@ -21,12 +22,16 @@ class GraphReadout(Headed):
         width = architecture.width
         super().__init__(choice, width, layers, out_channels, architecture.normalise_embedding)
         self.pool = architecture.readout.make(READOUTS, self.combine.out_channels)
+        self._sums_each_layer = (choice.name, architecture.readout.name) == ("concat", "sum")
         self.norm = BatchNorm(self.pool.out_channels) if architecture.norm.name == "batch" else nn.Identity()
         self.hidden, self.head = Linear(self.pool.out_channels, width), Linear(width, out_channels)
 
     def embed(self, states: list[Tensor], batch: Batch, gates: Tensor | None) -> Tensor:
         assert batch.members is not None
-        pooled = self.pool(batch.members, self.combined(states, batch.members.sender_count, gates))
+        if self._sums_each_layer and gates is None:  # without copying the states side by side
+            pooled = run_sums(batch.members, states)
+        else:
+            pooled = self.pool(batch.members, self.combined(states, batch.members.sender_count, gates))
         return self.normalised(self.hidden(self.norm(pooled)).relu_())
 
     def forward(self, states: list[Tensor], batch: Batch, gates: Tensor | None) -> Tensor:

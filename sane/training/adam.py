@@ -37,7 +37,10 @@ class Adam:
             if gradient is not None
         ]
         parameters, dense_gradients, means, squares, steps = map(list, zip(*live, strict=True))
-        self._steps += self._steps.new_tensor([gradient is not None for gradient in gradients])
+        if len(live) == len(self.parameters):
+            self._steps.add_(1)
+        else:
+            torch._foreach_add_(steps, 1)
         torch._fused_adam_(
             parameters,
             dense_gradients,

@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numba
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from sane.graph import compiling, primitives
 from sane.graph.adjacency import Adjacency
+from sane.sampling.collection import runs
 from tests.graph.checks import adjacency_of, assert_all_close, on_every_backend, random_links, with_gradients
 
 quickly = settings(derandomize=True, deadline=None, max_examples=60)
@@ -22,6 +24,12 @@ LAYOUTS = {
 }
 layouts = strategies.sampled_from(list(LAYOUTS))
 widths = strategies.sampled_from([1, 2, 7, 16, 31, 32, 48, 64, 100, 112, 144])
+
+
+@pytest.fixture(autouse=True, scope="module")
+def tuned_however_small():
+    with patch.object(primitives, "_TINY", 0):
+        yield
 
 
 class Block(NamedTuple):
@@ -76,6 +84,26 @@ def test_the_tuned_rectified_sum_equals_portable(block, width, layout):
     assert_tuned_equals_portable(
         lambda dtype, *ins: primitives.rectified_sum(block.adjacency(dtype), *ins), shapes, layout
     )
+
+
+@settings(quickly, max_examples=20)
+@given(blocks | strategies.just(Block(200, 3, 0.02, True, 0)), *[strategies.sampled_from([16, 48, 64])] * 2, layouts)
+def test_the_gin_in_one_pass_equals_its_steps(block, inputs, width, layout):
+    def compute(dtype, x, *parameters):
+        first, second = (
+            SimpleNamespace(weight=weight / 4, bias=bias, in_features=weight.shape[1], out_features=width)
+            for weight, bias in (parameters[:2], parameters[2:])
+        )
+        return primitives.gin(block.adjacency(dtype), x, first, second)
+
+    shapes = [(block.receivers + block.others, inputs), (width, inputs), (width,), (width, width), (width,)]
+    assert_tuned_equals_portable(compute, shapes, layout)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_tuned_run_sums_equal_the_sums_of_the_matrices_side_by_side(layout):
+    members = Adjacency.from_matrix(runs(np.array([0, 4, 5, 12])), torch.device("cpu"))
+    assert_tuned_equals_portable(lambda _, *matrices: primitives.run_sums(members, matrices), [(12, 32)] * 3, layout)
 
 
 @settings(quickly, max_examples=30)
