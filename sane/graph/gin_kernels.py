@@ -6,9 +6,14 @@ Matrices are C-ordered float32, and a multiple of LANES wide. Weights are output
 import numpy as np
 from numpy import ndarray as Array
 
+from sane.graph.adjacency import Adjacency
 from sane.graph.compiling import compiled, inlined
 from sane.graph.dense_kernels import _SLAB, _rows
 from sane.graph.lanes import LANES, Lanes, if_greater, load, maximum, store, zeros
+
+
+def links_of(adjacency: Adjacency) -> tuple[Array, ...]:
+    return tuple(each.contiguous().numpy() for each in (adjacency.offsets, adjacency.senders, adjacency.weights))
 
 
 @compiled

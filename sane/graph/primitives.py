@@ -47,6 +47,10 @@ def _is_tuned(x: Tensor, heads: int = 1) -> bool:
     return x.is_cpu and x.dtype is torch.float32 and heads in HEAD_COUNTS
 
 
+def has_tuned_products(x: Tensor) -> bool:
+    return _HAS_AVX512 and _is_tuned(x)
+
+
 def _padded(x: Tensor, multiple: int = LANES) -> Tensor:
     missing = -x.shape[-1] % multiple
     return F.pad(x, (0, missing)) if missing else x
@@ -90,7 +94,7 @@ def gin(adjacency: Adjacency, x: Tensor, first: nn.Linear, second: nn.Linear) ->
     parameters = first.weight, first.bias, second.weight, second.bias
     _expect("second", parameters[2], first.out_features, first.out_features)
     is_whole = first.in_features % LANES == first.out_features % LANES == 0
-    if _HAS_AVX512 and _is_tuned(x) and is_whole and x.numel() <= _SMALL:
+    if has_tuned_products(x) and is_whole and x.numel() <= _SMALL:
         return tuned.Gin.run(adjacency, x, *parameters)
     return linear(linear(weighted_sum(adjacency.with_loops, x), *parameters[:2]).relu_(), *parameters[2:])
 
@@ -176,7 +180,7 @@ def linear(x: Tensor, weight: Tensor, start: Tensor | None = None) -> Tensor:
 def linear_sum(rows: int, start: Tensor | None, *operands: Tensor) -> Tensor:
     """start + Σ x[:rows]·weightᵀ, in one pass over the result. `operands` are x, weight, x, weight, …"""
     pairs, outputs = list(zip(operands[::2], operands[1::2], strict=True)), operands[1].shape[0]
-    if _HAS_AVX512 and _is_tuned(operands[0]) and rows > 1 and rows * operands[1].numel() > _TINY:
+    if has_tuned_products(operands[0]) and rows > 1 and rows * operands[1].numel() > _TINY:
         fits = all(x.ndim == 2 and x.shape[0] >= rows and weight.shape == (outputs, x.shape[1]) for x, weight in pairs)
         if fits and (start is None or start.shape in ((outputs,), (rows, outputs))):
             return dense_tuned.Linear.run(rows, start, *operands)

@@ -75,7 +75,7 @@ class Gin(Primitive):
     @staticmethod
     def forward(context: Any, adjacency: Adjacency, x: Tensor, *parameters: Tensor) -> Tensor:
         rows, width = adjacency.receiver_count, parameters[0].shape[0]
-        links = tuple(each.contiguous().numpy() for each in (adjacency.offsets, adjacency.senders, adjacency.weights))
+        links = gin_kernels.links_of(adjacency)
         arrays = tuple(each.contiguous().numpy().reshape(-1, each.shape[-1]) for each in parameters)
         between = x.new_empty(rows, x.shape[1]), x.new_empty(rows, width)
         out = x.new_empty(rows, width)

@@ -66,6 +66,9 @@ class BatchNorm(nn.BatchNorm1d):
         if not self.training or x.shape[0] < 2:
             normed = F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
             return rectify_and_drop(normed, slope=slope)
-        # A full-batch network is validated after a few steps, long before torch's slow average would catch up.
+        return normalise(x, self, self.next_momentum(), slope)
+
+    def next_momentum(self) -> float:
+        """A full-batch network is validated after a few steps, long before torch's slow average would catch up."""
         assert self.num_batches_tracked is not None
-        return normalise(x, self, max(1 / int(self.num_batches_tracked.add_(1)), 0.3), slope)
+        return max(1 / int(self.num_batches_tracked.add_(1)), 0.3)
