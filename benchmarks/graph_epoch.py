@@ -1,14 +1,15 @@
 """Seconds an epoch of a GIN on NCI1, sane beside stock PyG, on one thread.
 
-An epoch is a shuffled pass over 3,329 training graphs, and the validation of 370. Both sides have the same
-model: a projection, four GIN layers with batch norms, their concatenation, sum pooling, and a normalised hidden layer.
-PyG gets fused Adam and the same allocator settings. "PyG, collated" reuses batches that were collated beforehand,
-so it neither shuffles nor pays for its loader. sane shuffles, and also averages its weights after each step. Each
-time is the least of several epochs after a warm-up.
+An epoch is a shuffled pass over 3,329 training graphs, and the validation of 370. Both sides have the same model: a
+projection, four GIN layers with batch norms, their concatenation, sum pooling, and a normalised hidden layer. PyG
+reads an `InMemoryDataset` through its `DataLoader`, and gets fused Adam and the same allocator settings. "PyG,
+collated" reuses batches that were collated beforehand, so it neither shuffles nor pays for its loader. sane shuffles,
+and also averages its weights after each step. Each time is the least of several epochs after a warm-up.
 """
 
 from functools import partial
 from itertools import product
+from statistics import geometric_mean
 
 import torch
 import torch.nn.functional as F
@@ -27,7 +28,7 @@ from sane.tasks.node import task_for
 from sane.training.machine import keep_freed_memory
 
 DEPTH = 4
-CASES = list(product((32, 64, 128), (32, 64)))  # graphs in a batch, and width
+CASES = list(product((32, 128), (32, 64, 128)))  # graphs in a batch, and width
 
 
 def two_layers(in_channels, width, out_channels):
@@ -101,14 +102,16 @@ def main():
     keep_freed_memory()
     torch.set_num_threads(1)
     problem = load_dataset("nci1", split="fold:0").problem
-    trainer, rows = Trainer(problem, task_for(problem), torch.device("cpu")), []
+    trainer, rows, ratios = Trainer(problem, task_for(problem), torch.device("cpu")), [], []
     graphs = [as_pyg(problem.graph, labels) for labels in (problem.train, problem.validation)]
     for size, width in CASES:
         times = remembered("graph_epoch", f"{size} {width}", partial(measure, trainer, *graphs, size, width))
         theirs = [f"{times[key]:.2f} s ({times[key] / times['sane']:.1f}×)" for key in ("stock", "collated")]
+        ratios.append(times["stock"] / times["sane"])
         rows.append([size, width, f"{times['sane']:.2f} s", *theirs])
     header = ["Graphs in a batch", "Width", "sane", "PyG", "PyG, collated"]
-    publish("graph_epoch", "A GIN's epoch beside stock PyG", __doc__, table(header, rows))
+    summary = f"Geometric mean against PyG: **{geometric_mean(ratios):.1f}×**. Least: **{min(ratios):.1f}×**."
+    publish("graph_epoch", "A GIN's epoch beside stock PyG", __doc__, summary, table(header, rows))
 
 
 if __name__ == "__main__":

@@ -26,9 +26,10 @@ class Finish(NamedTuple):
     seed: int
     residual: bool
 
-    def drop(self, x: np.ndarray, added: np.ndarray, out: np.ndarray) -> None:
-        flat = x.ravel()
+    def dropped(self, x: np.ndarray, added: np.ndarray = _NOTHING) -> np.ndarray:
+        flat, out = x.ravel(), torch.empty(x.shape, dtype=torch.float32).numpy()  # on a cache line
         dense_kernels.rectify_and_drop(*_SERIAL, flat, flat, added.ravel(), 1.0, self.rate, self.seed, out.ravel())
+        return out
 
 
 def _affine(first: Any, first_bias: Any, second: Any, second_bias: Any, *_: Any) -> tuple[np.ndarray, ...]:
@@ -48,7 +49,7 @@ class GinStack(Primitive):
             gin_kernels.forward(links, state, affine, summed, hidden, raw)
             norm_kernels.normalise(*_SERIAL, raw, *arrays[4:], *finish.running, finish.slope, fitted, out)
             if finish.rate or finish.residual:
-                finish.drop(out, state if finish.residual else _NOTHING, out)
+                out = finish.dropped(out, state if finish.residual else _NOTHING)
             kept.append((finish, affine, summed, hidden, raw, fitted))
             outs.append(torch.from_numpy(state := out))
         context.links, context.kept = links, kept
@@ -58,7 +59,7 @@ class GinStack(Primitive):
     @once_differentiable
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         passed, (rows, width) = gradients[-1].contiguous().numpy(), gradients[-1].shape
-        of_raw, dropped, *turns = gradients[-1].new_empty(4, rows, width).numpy()
+        of_raw, *turns = gradients[-1].new_empty(3, rows, width).numpy()
         of_parameters: list[np.ndarray] = []
         for index, (finish, affine, summed, hidden, raw, fitted) in reversed(list(enumerate(context.kept))):
             of_x = turns[index % 2]
@@ -66,8 +67,7 @@ class GinStack(Primitive):
             if finish.residual:
                 of_x += passed
             if finish.rate:
-                finish.drop(passed, _NOTHING, dropped)
-                passed = dropped
+                passed = finish.dropped(passed)
             matrices, vectors = np.zeros((2, width, width), np.float32), np.zeros((4, width), np.float32)
             of_parameters[:0] = own = [matrices[0], vectors[0], matrices[1], *vectors[1:]]
             norm_kernels.normalise_gradient(*_SERIAL, raw, fitted, finish.slope, passed, of_raw, vectors[2:])

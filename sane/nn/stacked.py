@@ -22,10 +22,9 @@ def _is_plain(layer: Any) -> bool:
 
 
 class Stacked:
-    def __init__(self, layers: Sequence[Any]) -> None:
-        is_plain = all(map(_is_plain, layers))
-        gins = [layer.slot[0].incoming for layer in layers] * is_plain
-        self._parts = [(layer, gin.first, gin.second, layer.norm) for layer, gin in zip(layers, gins, strict=False)]
+    def __init__(self, layers: list[Any]) -> None:
+        plain = layers if all(map(_is_plain, layers)) else []
+        self._parts = [(each, each.slot[0].incoming.first, each.slot[0].incoming.second, each.norm) for each in plain]
 
     def can_run(self, x: Tensor) -> bool:
         is_training = bool(self._parts) and all(layer.training and norm.training for layer, *_, norm in self._parts)
@@ -33,7 +32,8 @@ class Stacked:
 
     def __call__(self, x: Tensor, hop: Hop, seeds: Seeds) -> Sequence[Tensor]:
         """Each layer's output."""
-        finishes, parameters = [], []
+        finishes: list[Finish] = []
+        parameters: list[Tensor] = []
         for layer, first, second, norm in self._parts:
             running = norm.running_mean.numpy(), norm.running_var.numpy(), norm.next_momentum(), norm.eps
             finishes.append(Finish(running, layer.activation.slope, layer.dropout, seeds(), layer.residual is not None))
