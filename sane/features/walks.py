@@ -40,9 +40,8 @@ def random_walks(
 def walk_origins(links: sparse.csr_array, walks: float, random: np.random.Generator) -> np.ndarray:
     """Every node that has a link, `walks` times over, in a new order each time."""
     linked = np.flatnonzero(np.diff(links.indptr))
-    return np.concatenate([random.permutation(linked) for _ in range(max(math.ceil(walks), 1))])[
-        : round(walks * len(linked))
-    ]
+    rounds = [random.permutation(linked) for _ in range(max(math.ceil(walks), 1))]
+    return np.concatenate(rounds)[: round(walks * len(linked))]
 
 
 def type_cycles(schema: Schema, start: int) -> list[tuple[int, ...]]:

@@ -1,6 +1,7 @@
 """Which baselines suit a problem, and how an allowance of counted seconds is divided among them."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ _LINK_RIVALS = {
     "metapath2vec": (MetaPath2Vec, 2.5),
     "eges": (Eges, 2.5),
 }
-_ALWAYS = ("popularity", "ease", "gcn_align")
+_ALWAYS = ("popularity", "ease")
 _OVERRUN = 2.0  # times its allowance, for one fit with the least effort
 
 
@@ -39,21 +40,25 @@ class Lineup(NamedTuple):
 
 
 def lineup(problem: Problem, allowance: float) -> Lineup:
+    """Each is admitted in turn, if those before it can still afford their least effort."""
     if problem.graph.level == "alignment":
         return Lineup({"gcn_align": allowance}, {})
     links, judge = Links(problem), validation_of(problem).sampled()
     left_out = _unsuited(links)
-    while True:
-        shares = {name: share for name, (_, share) in _LINK_RIVALS.items() if name not in left_out}
-        allowances = {name: allowance * share / sum(shares.values()) for name, share in shares.items()}
-        for name in reversed([name for name in shares if name not in _ALWAYS]):
-            rival = _LINK_RIVALS[name][0](links)
-            least = first_settings(rival, 0.0)
-            if (cost := rival.fit_cost(least) + judging_cost(rival, least, judge)) > _OVERRUN * allowances[name] + 1:
-                left_out[name] = f"its shortest training takes about {cost:.0f} s, which needs a larger budget"
-                break
-        else:
-            return Lineup(allowances, left_out)
+    least = dict.fromkeys(_ALWAYS, 0.0)  # what each admitted baseline needs
+
+    def divided(names: Collection[str]) -> dict[str, float]:
+        return {
+            name: allowance * _LINK_RIVALS[name][1] / sum(_LINK_RIVALS[each][1] for each in names) for name in names
+        }
+
+    for name in [name for name in _LINK_RIVALS if name not in least and name not in left_out]:
+        rival = _LINK_RIVALS[name][0](links)
+        settings = first_settings(rival, 0.0)
+        least[name] = rival.fit_cost(settings) + judging_cost(rival, settings, judge)
+        if any(least[each] > _OVERRUN * share + 1 for each, share in divided(least).items()):
+            left_out[name] = f"its shortest training, about {least.pop(name):.1f} s, needs a larger budget"
+    return Lineup(divided(least), left_out)
 
 
 def _unsuited(links: Links) -> dict[str, str]:

@@ -85,9 +85,8 @@ class Ease(Rival):
 
     def score_cost(self, settings: Settings) -> float:
         (users, items), links = self.links.matrix.shape, self.links.matrix.nnz
-        return 1.5e-9 * items + 2e-10 * (
-            links if self._is_dual(settings) else self._size(settings) * (10 + links / users)
-        )
+        products = links if self._is_dual(settings) else self._size(settings) * (10 + links / users)
+        return 1.5e-9 * items + 2e-10 * products
 
     def fit(self, settings: Settings, random: np.random.Generator) -> Model:
         matrix, counts, penalty, holders = self.links.matrix, self.links.counts, settings["penalty"], None
@@ -97,11 +96,8 @@ class Ease(Rival):
             inverse = _ridge_inverse(holders, penalty)
             diagonal = (1 - _quadratic_forms(holders.indptr, holders.indices, inverse)) / penalty
         else:
-            members, diagonal = (
-                np.sort(np.argsort(-counts, kind="stable")[: self._size(settings)]),
-                np.ones(len(counts)),
-            )
-            inverse = _ridge_inverse(matrix[:, members], penalty)
+            members = np.sort(np.argsort(-counts, kind="stable")[: self._size(settings)])
+            inverse, diagonal = _ridge_inverse(matrix[:, members], penalty), np.ones(len(counts))
             diagonal[members] = inverse.diagonal()
             matrix = matrix @ sparse.diags_array(np.isin(np.arange(len(counts)), members).astype(np.float32))
         gains = (-1 / diagonal).astype(np.float32)

@@ -17,7 +17,7 @@ from sane.tasks.scorers import Factors
 
 LONGEST_BASKET = 64
 _LENGTH = 40  # of a walk
-_PASSES = [0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 10, 15, 25, 40, 80]
+_PASSES = [2, 3, 4, 6, 10, 15, 25, 40, 80]
 _BIASES = [0.25, 0.5, 1.0, 2.0, 4.0]
 Tables = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # the candidates' z and y, and the sources' z
 
@@ -30,7 +30,6 @@ class _SkipGram(Rival):
     """
 
     effort: ClassVar = "passes"
-    fewest_fits: ClassVar = 1.6
     links: Links
 
     @abstractmethod
@@ -55,7 +54,7 @@ class _SkipGram(Rival):
 
     def fit_cost(self, settings: Settings) -> float:
         width = settings["width"]
-        each = (2e-8 + 3e-10 * width) * (1 + uncached_share(self.links.graph, 2 * width))
+        each = (2e-8 + 3e-10 * width) * (1 + 2 * uncached_share(self.links.graph, 2 * width))
         return settings["passes"] * self.rows_touched(settings) * each
 
     def fit(self, settings: Settings, random: np.random.Generator) -> Model:
@@ -81,13 +80,13 @@ def _trainer_options(settings: Settings) -> Settings:
     return {name: settings.get(name) for name in ("width", "window", "learning_rate")}
 
 
-def baskets(matrix: sparse.csr_array, keep: np.ndarray, passes: float, random: np.random.Generator) -> Sequences:
+def baskets(matrix: sparse.csr_array, keep: np.ndarray, passes: int, random: np.random.Generator) -> Sequences:
     """Each row's columns, `passes` times over. Each time, column j is kept with chance `keep[j]`, the rows come in a
     new order, and one that is longer than LONGEST_BASKET is dealt at random into baskets that are not.
     """
     tokens, lengths = [], []
-    for done in range(int(np.ceil(passes))):
-        rows = matrix[random.permutation(matrix.shape[0])[: int(np.ceil(matrix.shape[0] * min(passes - done, 1)))]]
+    for _ in range(passes):
+        rows = matrix[random.permutation(matrix.shape[0])]
         items, bounds = Sequences(rows.indices, rows.indptr).keeping(random.random(rows.nnz) < keep[rows.indices])
         sizes = np.diff(bounds)
         tokens.append(items[np.argsort(np.repeat(np.arange(len(sizes)), sizes) + random.random(len(items)))])

@@ -12,7 +12,7 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy import sparse
 
-from sane.features.neighbours import transitions
+from sane.features.neighbours import transitions, uncached_share
 from sane.rivals.factorisation_kernels import Rows, descend, pull_together
 from sane.rivals.links import Links
 from sane.rivals.tuning import Knob, Model, Rival, Settings
@@ -60,7 +60,6 @@ class MatrixFactorisation(Rival):
     """Every node has a vector, and side relations pull their ends together if `pull` is above zero."""
 
     effort: ClassVar = "epochs"
-    fewest_fits: ClassVar = 2
     links: Links
 
     def training_knobs(self) -> dict[str, Knob]:
@@ -68,7 +67,7 @@ class MatrixFactorisation(Rival):
             "decay": Knob([0.0003, 0.001, 0.003, 0.007, 0.015, 0.03, 0.06, 0.12, 0.25], 0.03),
             **self._side_knobs(),
             "draws": Knob([1, 2, 4, 8, 16, 32, 64], 16),
-            "epochs": Knob([2, 3, 5, 8, 12, 20, 30, 45, 70, 100, 200, 400], 45),
+            "epochs": Knob([12, 20, 30, 45, 70, 100, 200, 400], 45),
             "learning_rate": Knob([0.01, 0.025, 0.05, 0.1, 0.2], 0.1),
             "width": Knob([16, 32, 64, 128, 256], 64),
         }
@@ -83,7 +82,8 @@ class MatrixFactorisation(Rival):
         links, width = self.links, settings["width"]
         rows = links.matrix.nnz * (settings["draws"] + 5) * self._features_per_link()
         rows += bool(settings.get("pull")) * links.side_edges.nnz
-        return settings["epochs"] * rows * (1.5e-8 + 1e-10 * width) + 2e-8 * links.graph.node_count * width
+        each = (1.5e-8 + 1e-10 * width) * (1 + 2 * uncached_share(links.graph, width))
+        return settings["epochs"] * rows * each + 2e-8 * links.graph.node_count * width
 
     def _features(self, settings: Settings) -> tuple[sparse.csr_array, sparse.csr_array, Array]:
         """Of the sources and the candidates, and the pairs that are pulled together.

@@ -27,7 +27,7 @@ class Rival(ABC):
     """Both sets of knobs list the most telling first. Costs are rough one-core seconds, from counted sizes."""
 
     effort: ClassVar[str | None] = None  # the training knob that is turned down where the allowance is short
-    fewest_fits: ClassVar[float] = 1.25  # that the allowance must hold before the effort is left as it is
+    fewest_fits: ClassVar[float] = 1.3  # that the allowance must hold before the effort is left as it is
 
     def training_knobs(self) -> dict[str, Knob]:
         return {}
