@@ -70,6 +70,8 @@ def first_settings(rival: Rival, allowance: float) -> Settings:
             settings[rival.effort] = value
             if rival.fewest_fits * rival.fit_cost(settings) <= allowance:
                 break
+        if "learning_rate" in knobs and value <= start / 2:  # half as many steps do far better twice as long
+            settings["learning_rate"] *= 2
     return settings
 
 
