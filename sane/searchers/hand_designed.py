@@ -22,6 +22,8 @@ def hand_designed_space(name: str, space: Space) -> Space:
     aggregator, jumping = HAND_DESIGNED[name]
     domains: dict[str, Domain] = {"aggregator": [aggregator], "skip": [jumping], "propagation": ["none"]}
     domains |= {"heterogeneity": ["blind"], "subgraphs": ["none"]}
+    if "relations" in space.domains:
+        domains["relations"] = ["all"]
     if not jumping:
         domains["layer_aggregator"] = ["concat"]
     if not isinstance(depths := space.domains["depth"], Range):
