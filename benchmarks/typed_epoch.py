@@ -26,7 +26,7 @@ from sane.space.architecture import Architecture
 from sane.tasks.node import task_for
 from sane.training.machine import keep_freed_memory
 
-GRAPHS = ("dblp", "imdb", "aifb")
+GRAPHS = ("dblp", "imdb")
 WIDTHS = (32, 64, 128)
 HEADS, BASES = 8, 30
 MOST_EDGE_WEIGHTS = 1e8  # FastRGCNConv builds a matrix for each edge

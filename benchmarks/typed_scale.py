@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from common import measured, publish, remembered, scores_of, table
+from common import publish, remembered, scores_of, searched, table
 from pyarrow import csv
 
 CLASSES, WIDTH, SIGNAL, LABELLED = 8, 32, 0.15, 0.1
@@ -67,7 +67,7 @@ def measure(folder, node_count, model):
     architecture = {"format": 1, "layers": [{"aggregator": "gcn"}] * 2, "heterogeneity": model, "dropout": 0.0}
     architecture |= {"sampler": {"name": "neighbor", "fanout": [8, 4]}, "training": {"weight_decay": 1e-6}}
     (path := folder / "architecture.json").write_text(json.dumps(architecture))
-    return measured("train", [str(path), f"--dataset={folder / 'graph.toml'}", "--epochs=2", "--seeds=1"])
+    return searched([str(path), f"--dataset={folder / 'graph.toml'}", "--epochs=2", "--seeds=1"], "train")
 
 
 def main():

@@ -20,7 +20,7 @@ from sane.sampling import kernels
 from sane.sampling.batch import Batch, Hop, NodeInputs, stays_sparse
 from sane.sampling.kernels import Block
 from sane.sampling.sampler import Count, Sampler, Shape, hop_sizes, is_large
-from sane.sampling.topology import Direction, link_counts, topology_of
+from sane.sampling.topology import Direction, block_of, link_counts, topology_of
 
 # The fixed draws of up to this many rows are kept, for validation to read again, up to this many edges in all.
 _KEPT_ROWS, _KEPT_EDGES = 20_000, 8_000_000
@@ -158,8 +158,7 @@ class DrawingSampler(Sampler):
         if columns:
             kernels.take_rows(numbers, nodes, gathered)
         if stays_sparse(indicators):
-            taken = indicators[nodes]
-            block = Block(taken.indptr, taken.indices.astype(np.int32, copy=False), taken.data)
+            block = kernels.neighbours(block_of(indicators), nodes, indicators.shape[1], 0)  # whole rows
             sparse = replace(self.adjacency(block, np.ones(indicators.shape[1], np.float32)), used_once=True)
         elif indicators.shape[1] and is_large(self.graph):  # a dense copy of them all would be too dear
             gathered[:, columns:] = indicators[nodes].toarray()
