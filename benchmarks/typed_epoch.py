@@ -5,7 +5,8 @@ featureless nodes, two layers, 8 heads, 30 bases where there are more relations 
 head. PyG gets fused Adam, the same allocator settings, and the faster of dense and CSR features. Its RGCN is the
 fastest of `RGCNConv` on edges sorted by relation, `FastRGCNConv` where that fits in memory, and `HeteroConv` of
 bipartite `SAGEConv`s on CSR adjacencies, whose last layer computes only the predicted type. pyg-lib is not
-installed, as pip has no wheel of it. Each time is the least of several epochs after a warm-up.
+installed, as pip has no wheel of it. sane computes only the nodes that the labelled ones depend on. Each time is the
+least of several epochs after a warm-up.
 """
 
 import warnings

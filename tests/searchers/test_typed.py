@@ -1,4 +1,5 @@
 import random
+from itertools import product
 
 import numpy as np
 import pytest
@@ -12,12 +13,15 @@ from sane.graph.typed_block import TypedBlock
 from sane.searchers.bilevel import Bilevel
 from sane.searchers.importance import relation_importance
 from sane.searchers.mutation import mutated
+from sane.searchers.ranking_trainer import RankingTrainer
 from sane.searchers.sane import _along
 from sane.searchers.scale import SAMPLE, standard_space
 from sane.searchers.supernet import Supernet
+from sane.searchers.trainer import Trainer
 from sane.space.space import load_space
+from sane.tasks.node import task_for
 from tests.graphs import network, trainer_for
-from tests.typed_graphs import academic
+from tests.typed_graphs import academic, alignment_task, edge_task, link_task
 
 TRAINER = trainer_for(academic())
 SPACE = standard_space(TRAINER)
@@ -118,3 +122,17 @@ def test_a_space_refuses_other_words_for_relations(tmp_path):
     (tmp_path / "space.toml").write_text('relations = ["writes"]')
     with pytest.raises(SaneError, match='Give "all", or "some"'):
         load_space(tmp_path / "space.toml")
+
+
+@pytest.mark.parametrize("task", [edge_task, link_task, alignment_task])
+def test_every_model_trains_on_edges_links_and_alignments_and_sehgnn_is_refused(task):
+    problem = task().problem
+    trainer = (Trainer if task is edge_task else RankingTrainer)(problem, task_for(problem), torch.device("cpu"))
+    for name, sampler in product(["rgcn", "han", "hgt", "simple_hgn", "kgat"], ["full", "neighbor"]):
+        architecture = trainer.playbook.completed(network("gcn", "gcn", heterogeneity=name, sampler=sampler))
+        if trainer.playbook.refusal(architecture) is None:
+            (training := trainer.start(architecture, 0)).run(1, None)
+            assert np.isfinite(training.course.best.merit)
+            member = trainer.member(architecture, training)
+    assert set(relation_importance(problem, trainer.task, [member])) == set(families(problem.graph.schema).values())
+    assert trainer.playbook.refusal(network(propagation="sehgnn"))
