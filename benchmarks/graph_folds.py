@@ -36,7 +36,7 @@ inputs = ["degree"]
 
 def started(name, fold, space, folder, core):
     options = ["--split", f"fold:{fold}", "--metric", "accuracy", "--budget", BUDGET, "--workers", "1", "--quiet"]
-    command = [sys.executable, "-m", "sane", "search", name, *options, "--space", space, "--out", folder]
+    command = [sys.executable, "-m", "sane", "search", "--dataset", name, *options, "--space", space, "--out", folder]
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
     process.cpu_affinity([core])
     return process
