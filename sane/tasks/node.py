@@ -17,6 +17,7 @@ from sane.errors import SaneError, unknown_name
 from sane.tasks.held_out import metric_of
 from sane.tasks.metrics import METRICS
 
+_FEW_ROWS = 256  # for these, one call beats several faster ones
 _DOMINANT_SHARE = 0.8  # above this, guessing the commonest class would look good by accuracy
 _HEAVY_TAIL = 3.0  # standard deviations per typical deviation from the median; a normal has 1.25
 _THRESHOLDS = (0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
@@ -84,6 +85,11 @@ class Classification(Task):
     def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
         # With classes as the first axis, torch's softmax is vectorised however few they are.
         return -logits.T.log_softmax(0).gather(0, targets[None]).T
+
+    def loss(self, logits: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
+        if weights is None and logits.shape[0] <= _FEW_ROWS:
+            return F.cross_entropy(logits, targets)
+        return super().loss(logits, targets, weights)
 
     def predictions(self, logits: Tensor) -> np.ndarray:
         return logits.T.softmax(0).T.numpy(force=True)

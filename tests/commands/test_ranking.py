@@ -140,12 +140,15 @@ def test_a_search_is_scored_beside_its_baselines(task):
     assert all(result["baselines"][name]["test"]["sources"] == result["test"]["sources"] for name in wanted)
 
 
-def test_every_searcher_can_be_compared():
+def test_every_searcher_can_be_compared(tmp_path):
+    (space := tmp_path / "small.toml").write_text(
+        'extends = "link"\ndepth = 1\nwidth = 16\ntraining.objective = [{ name = "softmax", negatives = 16 }]'
+    )
     searchers = ["sane", "darts", "random", "bayes", "rl", "rl-shared", "evolution"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("sane.searchers.darts._SUPERNET_EPOCHS", 2)
         comparison = sane.compare(
-            link_task(), searchers=searchers, budget=600, trials=2, seeds=1, workers=1, quiet=True
+            link_task(), searchers=searchers, space=space, budget=600, trials=2, seeds=1, workers=1, quiet=True
         )
     assert not comparison.result["failures"]
     assert list(comparison.result["winners"]) == searchers

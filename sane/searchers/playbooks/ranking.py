@@ -121,7 +121,7 @@ class LinkPlaybook(_RankingPlaybook):
         bpr = {"normalise_embedding": False, "training.objective": "bpr"}
         lightgcn = [
             _light(depth, rate, decay, "identity", layer_aggregator="mean") | bpr
-            for depth, rate, decay in [(3, 0.05, 1e-7), (2, 0.05, 1e-6), (3, 0.1, 1e-8)]
+            for depth, rate, decay in [(3, 0.2, 1e-7), (4, 0.2, 1e-6), (2, 0.1, 1e-6)]
         ]
         paper = bpr | {"heterogeneity": "kgat", "layer_aggregator": {"name": "unit_concat", "first": False}}
         with_triples = {"training.objective": {"name": "bpr", "triples": 1.0}}
