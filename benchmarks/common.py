@@ -81,11 +81,11 @@ def standings_table(comparison):
     return table(["", "Validation", "Test", "Test gap", "Trials"], rows)
 
 
-def searched(arguments):
+def searched(arguments, verb="search"):
     """The result of `sane search`, with its wall time, its peak memory over all processes, and its winner."""
     with tempfile.TemporaryDirectory() as folder:
         start, memory = time.perf_counter(), 0
-        command = [sys.executable, "-m", "sane", "search", *arguments, "--out", folder, "--quiet"]
+        command = [sys.executable, "-m", "sane", verb, *arguments, "--out", folder, "--quiet"]
         process = psutil.Popen(command, stdout=subprocess.DEVNULL)
         while process.poll() is None:
             with suppress(psutil.Error):

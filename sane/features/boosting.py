@@ -46,13 +46,16 @@ def boost(
     rows: np.ndarray,
     seed: int,
     stop: Callable[[], bool],
+    error: str = "rmse",
 ) -> np.ndarray:
-    """Float32 predictions for `rows`. Boosting ends early once `stop()` is true."""
+    """Float32 predictions for `rows`. Boosting ends early once `stop()` is true. A regression minimises `error`."""
     outputs = len(target.names)
     random = np.random.default_rng(seed)
     most_rows = MOST_CELLS // (table[train.rows[:1]].shape[1] + 4 * outputs)
     train, validation = _at_most(train, most_rows, random), _at_most(validation, most_rows // 3, random)
     settings = _SETTINGS | {"seed": int(random.integers(2**31))}
+    if target.kind == "regression":
+        settings["objective"] = error
     watched = table[np.concatenate([train.rows, validation.rows])]
     with one_blas_thread():
         if target.kind == "regression" or (target.kind == "classification" and outputs <= _MOST_SEPARATE_CLASSES):
@@ -115,14 +118,17 @@ def _separate_trees(
 
     outputs, regression = len(target.names), target.kind == "regression"
     trees = outputs if outputs > 2 else 1
-    objective = "regression" if regression else "multiclass" if outputs > 2 else "binary"
     rounds, rate = _schedule(trees * (_tree_seconds(len(train.rows), watched.shape[1]) + 7e-8 * asked), 0.3)
-    settings = settings | {"objective": objective, "num_class": trees, "learning_rate": rate}
+    settings = (
+        {"objective": "multiclass" if outputs > 2 else "binary"}
+        | settings
+        | {"num_class": trees, "learning_rate": rate}
+    )
     # LightGBM's thresholds on gains and gradients are absolute.
     centre, spread = (train.values.mean(dtype=float), train.values.std(dtype=float)) if regression else (0, 1)
 
     def dataset(table: np.ndarray, labels: Labels) -> lightgbm.Dataset:
-        return lightgbm.Dataset(table, (labels.values.ravel() - centre) / (spread or 1))
+        return lightgbm.Dataset(table, (labels.values.ravel() - centre) / (spread or 1), params=settings)
 
     booster = lightgbm.Booster(settings, dataset(watched[: len(train.rows)], train))
     booster.add_valid(dataset(watched[len(train.rows) :], validation).set_reference(booster.train_set), "validation")
@@ -133,7 +139,7 @@ def _separate_trees(
 
     def predict(table: np.ndarray) -> np.ndarray:
         predicted = np.asarray(booster.predict(table, num_iteration=stopping.best_size, num_threads=1))
-        if objective == "binary":
+        if settings["objective"] == "binary":
             return np.column_stack([1 - predicted, predicted]) if outputs == 2 else np.ones((len(table), 1))
         return predicted.reshape(len(table), outputs) * spread + centre
 

@@ -37,7 +37,14 @@ def boosted_trees(
     deadline = monotonic() + (inf if seconds is None else seconds)
     rows = np.arange(problem.graph.row_count) if rows is None else rows
     labelled = problem.target, problem.train, problem.validation
-    return boost((table or StatisticsTable)(problem), *labelled, rows, seed, lambda: monotonic() > deadline)
+    return boost(
+        (table or StatisticsTable)(problem),
+        *labelled,
+        rows,
+        seed,
+        lambda: monotonic() > deadline,
+        problem.metric or "mae",
+    )
 
 
 def trees_cost(problem: Problem, row_count: int) -> float:
