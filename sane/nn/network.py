@@ -16,6 +16,7 @@ from sane.nn.layer import Layer, Pick, Slot, has_self_term, resizer, takes_heads
 from sane.nn.linear import Linear
 from sane.nn.projection import Seeds, projection_for
 from sane.nn.readout import readout_for
+from sane.nn.stacked import Stacked
 from sane.nn.subgraphs import Stack, SubgraphModel
 from sane.sampling.batch import Batch, Hop, subgraph_head
 from sane.space.architecture import NONE, Architecture
@@ -85,6 +86,7 @@ class Trunk(nn.Module):
                 if settings["skip"]
             }
         )
+        self._stacked = Stacked(list(self.layers) if layout.level == "graph" else [])
         self.on_bags: SubgraphModel | None = None
         if architecture.subgraphs != NONE:
             if architecture.reads_types:
@@ -105,6 +107,9 @@ class Trunk(nn.Module):
         if self.on_bags is not None:
             read = self.on_bags(batch, x, self.layers, path.aggregators, seeds)
             return states + [skip(state) for skip, state in zip(self.skips.values(), read, strict=True)]
+        if self._stacked.can_run(x):
+            read = self._stacked(x, batch.hops[0], seeds)
+            return states + [skip(read[int(index)]) for index, skip in self.skips.items()]
         steps = zip(self.layers, self.hops_by_layer(batch.hops), path.aggregators, strict=True)
         for index, (layer, hop, pick) in enumerate(steps):
             x = layer(x, hop, pick, seeds, shared)
