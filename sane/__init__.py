@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from sane.space.architecture import Architecture
     from sane.space.registry import aggregator, searcher
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Architecture",
     "Comparison",

@@ -168,7 +168,7 @@ def _shared_trees(
     truth = (truth[:, None] == np.arange(outputs) if exclusive else truth).astype(np.float32)
     seconds = _tree_seconds(count, watched.shape[1]) + 2e-9 * watched.size + 1e-8 * truth.size
     rounds, rate = _schedule(seconds + asked * (7e-8 + 5e-10 * outputs), 0.5)
-    dataset = lightgbm.Dataset(watched[:count])
+    dataset = lightgbm.Dataset(watched[:count], params=settings)
     booster = lightgbm.Booster(settings | {"objective": "none"}, dataset)
 
     def probabilities(logits: np.ndarray) -> np.ndarray:
