@@ -64,10 +64,10 @@ def test_a_test_folds_labels_change_its_score_and_nothing_that_was_chosen(tmp_pa
     assert sorted(np.concatenate(tested)) == list(range(36))
     for row in tested[0]:
         graphs[row].y = 20.5 - graphs[row].y
-    changed, first = sane.cross_validate(graphs, folds=2, **QUICK), honest.runs[0]
-    assert changed.runs[0].architecture == first.architecture
-    assert changed.runs[0].predict().equals(first.predict())
-    assert changed.scores.winner[0] != honest.scores.winner[0]
+    changed, first = sane.search(graphs, split="fold:0/2", **QUICK), honest.runs[0]
+    assert changed.architecture == first.architecture
+    assert changed.predict().equals(first.predict())
+    assert changed.result["test"]["ensemble"] != honest.scores.winner[0]
     saved = json.loads((tmp_path / "cross_validation.json").read_text())["test"]["winner"]
     scores = [sane.load(tmp_path / f"fold-{fold}").result["test"]["ensemble"] for fold in range(2)]
     assert saved == {
