@@ -8,7 +8,6 @@ from typing import Any
 
 from sane.commands.command import Command
 from sane.data.dataset import Dataset, Labels, Problem, joined_labels
-from sane.features.rankers import scorers_of
 from sane.report.findings import Findings
 from sane.runs.folder import FORMAT, SCRATCH
 from sane.runs.members import save_members
@@ -20,13 +19,12 @@ from sane.runs.tables import prediction_rows, row_names, trial_table, write_rows
 from sane.sampling.sampler import is_large
 from sane.searchers.checkpoints import Checkpoints
 from sane.searchers.finals import Ensemble, Predictions, refitted
-from sane.searchers.importance import losses_by_relation, relation_importance
+from sane.searchers.importance import relation_importance
 from sane.searchers.lab import Lab
 from sane.searchers.records import SlotHistory, Trial
 from sane.space.architecture import Architecture
 from sane.storage.atomic import write_json, write_text
 from sane.storage.journal import Journal
-from sane.tasks.held_out import pair_matrix, validation_of
 from sane.tasks.ranking import with_links
 
 _RELATIONS_SHARE = 0.015  # of a budget, for finding which relations matter
@@ -100,14 +98,10 @@ class RunCommand(Command[Run]):
 
     def _relation_losses(self, winner: Ensemble) -> dict[str, float]:
         """Each costs a pass over the graph, which is too dear on a large one, or with an alignment's balancing."""
-        problem, budget = self.dataset.problem, self.options.budget
-        graph, first, seconds = problem.graph, winner.members[:1], _RELATIONS_SHARE * (budget or math.inf)
-        if graph.schema is None or graph.level == "alignment" or is_large(graph):
+        problem, seconds = self.dataset.problem, _RELATIONS_SHARE * (self.options.budget or math.inf)
+        if problem.graph.level == "alignment" or is_large(problem.graph):
             return {}
-        if graph.level != "link":
-            return relation_importance(problem, self.task, first, seconds)
-        judge, fitted = validation_of(problem).sampled(), pair_matrix(graph, problem.train)
-        return losses_by_relation(graph, lambda cut: judge.measure(scorers_of(first, cut, fitted)[0]), seconds)
+        return relation_importance(problem, self.task, winner.members, seconds)
 
     def _write_ensemble(self, folder: Path, name: str, ensemble: Ensemble, lab: Lab) -> dict[str, Any]:
         dataset, members, problem = self.dataset, ensemble.members, self.dataset.problem

@@ -15,6 +15,7 @@ from sane.space.architecture import Architecture
 from sane.storage.arrays import release_pages
 
 _SHARES = {"sgc": 0.04, "trees": 0.05, "ranking": 0.12}  # of the allowance
+_LEAST_FOR_RANKING = 25.0  # counted seconds, without a budget; on a small graph they take only a part
 _OVERRUN = 1.5  # times its counted seconds, for a baseline under a budget
 _TREES_COST = 2.0  # counted seconds: they bound their own work
 
@@ -38,7 +39,8 @@ def _of_ranking(search: Search, seeds: int, left_out: dict[str, str]) -> dict[st
     from sane.rivals.catalogue import lineup
 
     lab = search.lab
-    allowances, reasons = lineup(lab.trainer.problem, _SHARES["ranking"] * search.total)
+    share = max(_SHARES["ranking"] * search.total, 0 if lab.allowance.is_timed else _LEAST_FOR_RANKING)
+    allowances, reasons = lineup(lab.trainer.problem, share)
     left_out.update(reasons)
     futures = {}
     for name, allowance in allowances.items():

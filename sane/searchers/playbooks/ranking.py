@@ -117,23 +117,17 @@ class LinkPlaybook(_RankingPlaybook):
         ]
 
     def rivals(self) -> dict[str, Rival]:
-        """As published: dot products, trained by BPR."""
-        bpr = {"normalise_embedding": False, "training.objective": "bpr"}
+        """As published, with BPR. KGAT learns so slowly by it that the softmax is tried first."""
+        bpr = self.plain | {"normalise_embedding": False, "training.objective": "bpr", "training.learning_rate": 0.2}
         lightgcn = [
-            _light(depth, rate, decay, "identity", layer_aggregator="mean") | bpr
-            for depth, rate, decay in [(3, 0.2, 1e-7), (4, 0.2, 1e-6), (2, 0.1, 1e-6)]
+            bpr | {"depth": 3, "training.weight_decay": 1e-7},
+            bpr | {"depth": 4, "training.weight_decay": 1e-6},
         ]
-        paper = bpr | {"heterogeneity": "kgat", "layer_aggregator": {"name": "unit_concat", "first": False}}
-        with_triples = {"training.objective": {"name": "bpr", "triples": 1.0}}
-        kgat = [
-            _light(depth, rate, decay, "identity", dropout=0.1) | paper | loss
-            for depth, rate, decay, loss in [
-                (2, 0.01, 1e-6, with_triples),
-                (1, 0.02, 1e-6, {}),
-                (3, 0.01, 1e-7, with_triples),
-            ]
-        ]
-        return {"lightgcn": Rival(lightgcn, 0.08), "kgat": Rival(kgat, 0.08)}
+        layers: Decisions = {"heterogeneity": "kgat", "layer_aggregator": {"name": "unit_concat", "first": False}}
+        layers |= {"training.learning_rate": 0.01, "training.weight_decay": 1e-6}
+        published = bpr | layers | {"dropout": 0.1, "training.objective": {"name": "bpr", "triples": 1.0}}
+        kgat = [self.plain | layers | {"depth": 1}, published]
+        return {"lightgcn": Rival(lightgcn, 0.08), "kgat": Rival(kgat, 0.1)}
 
 
 class AlignmentPlaybook(_RankingPlaybook):
