@@ -16,7 +16,7 @@ _REPORTED = {
     "alignment": ("hits@1", "hits@10", "mrr", "auc"),
 }
 _BASELINE_WORK = {"link": 14, "alignment": 4}  # in members
-MOST_CELLS = 2_000_000_000  # scores of one model on one split; past this, a sample of the sources stands for all
+MOST_CELLS = 300_000_000  # scores of one model on one split; past this, a sample of the sources stands for all
 
 
 def _judges(dataset: Dataset) -> dict[str, Sequence[HeldOut]]:

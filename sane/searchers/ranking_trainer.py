@@ -25,6 +25,7 @@ from sane.training.ranking import RankingTraining
 
 # A step on embeddings goes further than one on a node classifier's weights, by about this much.
 _PACE = {"link": 3.0, "alignment": 10.0}
+_PAIRS_A_ROW = 16  # in an epoch on samples, for each row that a node task would take
 # Counted seconds of a training step: for each pair and channel, each picked cell, and each negative's score.
 _PAIR, _CELL, _SCORE, _SCORE_CHANNEL = 6e-10, 4e-9, 2.5e-9, 2.8e-11
 
@@ -33,6 +34,7 @@ class RankingTrainer(Trainer):
     def _read(self, sample: Sample | None) -> None:
         super()._read(sample)
         self.validation = self.problem.validation  # it is the sources that are sampled
+        self.limit = sample and _PAIRS_A_ROW * sample.train
 
     def _refolded(self, fold: int) -> Trainer:
         return self  # other pairs would need another graph, so only the seed differs
