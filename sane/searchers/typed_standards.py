@@ -8,6 +8,10 @@ from sane.space.space import Decisions
 _CAREFUL: Decisions = {"scaling": "standard", "input_dropout": 0.6}
 _PLENTY: Decisions = {"input_dropout": 0.0, "dropout": 0.0, "norm": "layer", "rate": 0.01, "decay": 1e-6}  # of labels
 
+# Two nodes of one type are often four hops apart, and so deep a network must be kept from learning by heart.
+_FAR: Decisions = {"aggregator": "gcn", "skip": False, "activation": "elu", "width": 32, "input_dropout": 0.8}
+_FAR |= {"rate": 0.01, "decay": 1e-4}
+
 
 def _typed(name: str, depth: int, *inputs: str, rate: float = 0.005, decay: float = 1e-3, **settings: Any) -> Decisions:
     return design("sage_mean", depth, rate, decay, *inputs) | _CAREFUL | {"heterogeneity": name} | settings
@@ -24,7 +28,7 @@ def blind_designs(sampled: bool) -> list[Decisions]:
         return [_typed("blind", 2, "relations", aggregator=name, **_PLENTY) for name in ("sage_mean", "gat")]
     return [
         _typed("blind", 2, aggregator="gcn"),
-        _typed("blind", 3, aggregator="gcn", skip=False, activation="elu", rate=0.01),
+        _typed("blind", 4, **_FAR),
         _typed("blind", 2, aggregator="gat", skip=False, activation="elu", heads=4),
         _typed("blind", 2, "relations", input_dropout=0.2, norm="layer"),
     ]
@@ -39,9 +43,10 @@ def designs_for_features() -> list[Decisions]:
         _typed("blind", 2, aggregator="gcn"),
         _typed("han", 1, "labels", activation="elu"),
         _fused(2, 64, "labels"),
+        _typed("blind", 4, **_FAR),
         _typed("simple_hgn", 2, activation="elu", residual=True, normalise_embedding=True, heads=4),
         _typed("rgcn", 2, "degree", "relations", input_dropout=0.0, dropout=0.2, decay=1e-5, norm="layer"),
-        _typed("hgt", 2, norm="layer", width=32, heads=4, rate=0.002),
+        _typed("hgt", 2, norm="layer", width=32, heads=4),
     ]
 
 
