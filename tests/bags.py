@@ -48,7 +48,7 @@ def _with_edges(graph, keeps):
 
 
 def _standing(graph, node, other):
-    from_it, to_it = graph.has_edge(node, other), graph.is_directed() and graph.has_edge(other, node)
+    from_it, to_it = graph.has_edge(node, other), graph.has_edge(other, node)
     return 4 if node == other else from_it + 2 * to_it
 
 

@@ -34,20 +34,23 @@ def _ball(sides: Sides, root: int, hops: int, seen: Array, nodes: Array, distanc
 
 
 @compiled
-def ball_sizes(sides: Sides, bounds: Array, hops: int, enough: float) -> tuple[Array, Array]:
-    """For each graph, the mean count of a ball's nodes, and of their links. Counting stops once it passes `enough`."""
+def ball_sizes(sides: Sides, bounds: Array, hops: int, enough: float) -> tuple[Array, Array, Array]:
+    """For each graph, the mean count of a ball's nodes and of their links, and the most nodes in one.
+
+    Counting stops once it passes `enough`.
+    """
     total, offsets = bounds[-1], sides[0].offsets
     seen, nodes, distances = np.zeros(total, np.bool_), np.empty(total + 1, np.int32), np.empty(total + 1, np.int32)
-    copies, links = np.zeros(len(bounds) - 1), np.zeros(len(bounds) - 1)
+    copies, links, largest = np.zeros(len(bounds) - 1), np.zeros(len(bounds) - 1), np.zeros(len(bounds) - 1, np.int64)
     for graph in range(len(copies)):
         size, counted, node_count, link_count = bounds[graph + 1] - bounds[graph], 0, 0, 0
         while counted < size and node_count + link_count <= enough:
             stop = _ball(sides, bounds[graph] + counted * _STRIDE % size, hops, seen, nodes, distances, 0)
             for node in nodes[:stop]:
                 link_count += offsets[uint64(node + 1)] - offsets[uint64(node)]
-            counted, node_count = counted + 1, node_count + stop
+            counted, node_count, largest[graph] = counted + 1, node_count + stop, max(largest[graph], stop)
         copies[graph], links[graph] = node_count / counted, link_count / counted
-    return copies, links
+    return copies, links, largest
 
 
 @compiled

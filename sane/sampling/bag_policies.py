@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from sane.graph.keys import distinct, key_ends, pair_keys
 from sane.sampling import bag_kernels
 from sane.sampling.bag_kernels import Sides
 
@@ -34,8 +35,8 @@ class Union:
         """The linked pairs of nodes, graph by graph, and the bounds between the graphs."""
         offsets, senders, _ = self.sides[0]
         receivers = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-        keys = np.unique(np.minimum(senders, receivers) << 32 | np.maximum(senders, receivers))
-        return np.column_stack([keys >> 32, keys & 0xFFFFFFFF]), np.searchsorted(keys, self.bounds << 32)
+        keys = distinct(pair_keys(np.minimum(senders, receivers), np.maximum(senders, receivers)))
+        return key_ends(keys).T, np.searchsorted(keys, self.bounds << 32)
 
     def repeated(self, graphs: Array) -> tuple[Array, Array]:
         """All the nodes of each of these graphs in turn, and the bounds between them."""
@@ -51,6 +52,7 @@ class Census(NamedTuple):
     counts: Array
     copies: Array
     links: Array
+    largest: Array  # the most nodes that one was seen to have
 
     @property
     def loads(self) -> Array:
@@ -75,7 +77,7 @@ class Policy(ABC):
 
     def ceiling(self, union: Union) -> Census:
         """As if each subgraph were its whole graph."""
-        return Census(self.counts(union), union.sizes, union.link_counts)
+        return Census(self.counts(union), union.sizes, union.link_counts, union.sizes)
 
     def census(self, union: Union, room: float) -> Census:
         """It may be an estimate for a graph whose bag is far beyond `room` rows."""
@@ -180,7 +182,8 @@ class Tuples(Policy):
 
     def _standings(self, union: Union, graphs: Array, bounds: Array, picks: Array) -> Array:
         standings = np.zeros(bounds[-1], np.int32)
-        for bit, side in enumerate(union.sides):
+        # One side stands for both, so an undirected graph is marked alike whether or not it comes with its transpose.
+        for bit, side in enumerate((union.sides[0], union.sides[-1])):
             nodes, _, ball_bounds = _balls(Union((side,), union.bounds), graphs, picks, 1)
             standings[_places(union, graphs, bounds, nodes, ball_bounds)] += 1 << bit
         standings[bounds[:-1] + picks] = self._SAME

@@ -20,7 +20,7 @@ from sane.sampling.batch import Hop
 MOST_BYTES = 2e9  # for the states of one step's bags
 _BYTES_A_CELL = 32  # a layer holds about eight floats for each channel of each copy
 _FEWEST = 8  # subgraphs that can stand for a bag
-_LARGEST_INVERTED = 512  # nodes in a mean subgraph, for resistances
+_LARGEST_INVERTED = 512  # nodes in a subgraph, for resistances
 PIECE = 1 << 16  # rows that evaluation takes at a time, so that they stay in the cache
 _KEPT = 2e6  # rows, in all the bags that are kept for their batches to come again
 
@@ -131,10 +131,13 @@ class Bagging:
                 f". Not even a sample of {_FEWEST} fits in {MOST_BYTES / 1e9:g} GB.\n"
                 'Use a narrower network, "nested" or "gnn_ak" with fewer hops, or "subgraphs": "none".'
             )
-        if self.inverts and (largest := census.copies.max()) > _LARGEST_INVERTED:
+        self._check_inverses(census.largest)
+
+    def _check_inverses(self, sizes: Array) -> None:
+        if self.inverts and sizes.max() > _LARGEST_INVERTED:
             raise SaneError(
-                f"Resistance distances need subgraphs of at most {_LARGEST_INVERTED} nodes, and one graph's have "
-                f'{largest:,.0f} on average.\nLower "hops", or leave out "resistance".'
+                f"Resistance distances need subgraphs of at most {_LARGEST_INVERTED} nodes, and one has "
+                f'{sizes.max():,}.\nLower "hops", or leave out "resistance".'
             )
 
     def bags(self, hop: Hop, members: Adjacency | None, seed: int | None) -> Iterable[Bag]:
@@ -169,6 +172,7 @@ class Bagging:
     def _bag(self, graphs: _Graphs, counts: Array, taken: Array, generator: np.random.Generator | None) -> Bag:
         owners, picks = _picked(counts, taken, generator)
         copies = self.policy.copies(graphs.union, owners, picks)
+        self._check_inverses(np.diff(copies.bounds))  # a census that stopped early may have missed the largest
         nodes = torch.from_numpy(graphs.nodes).to(graphs.links.sides[0].weights.device)
         parts = graphs.union, graphs.links, owners, picks, taken / counts, copies, graphs.links.among(copies)
         return Bag(self.policy, nodes, *parts)

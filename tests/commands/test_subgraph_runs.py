@@ -2,9 +2,10 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 
 import sane
+from sane.data.load import load_dataset
 from sane.errors import SaneError
 from sane.sampling import bagging
 from sane.searchers.allowance import Plan
@@ -95,3 +96,35 @@ def test_one_graph_whose_bag_cannot_be_sampled_is_refused_before_any_training(mo
     huge = Data(edge_index=torch.stack([path, path + 1]), y=torch.tensor([0]), num_nodes=300_000)
     with pytest.raises(SaneError, match="300,000 nodes has a bag of 300,000 subgraphs"):
         sane.train(network(subgraphs="esan", width=128), [huge] * 3 + molecules(3, features=False) * 3, **QUICK)
+
+
+def costs_with_a_long_path(nodes, place):
+    """Of small molecules, in which a path replaces the graph at the row that `place` picks."""
+    graphs, path = molecules(features=False), torch.arange(nodes - 1)
+    row = place(load_dataset(graphs).problem)
+    ends = torch.stack([path, path + 1])
+    graphs[row] = Data(edge_index=torch.cat([ends, ends.flip(0)], dim=1), y=graphs[row].y, num_nodes=nodes)
+    trainer = trainer_for(graphs)
+    assert place(trainer.problem) == row
+    return CostModel(trainer)
+
+
+def test_a_test_graph_whose_bag_cannot_be_sampled_is_refused_before_any_training():
+    with pytest.raises(SaneError, match="50,000 nodes has a bag"):
+        costs_with_a_long_path(50_000, lambda problem: problem.test_rows[0]).of(network(subgraphs="esan", width=128))
+
+
+@pytest.mark.parametrize("turn", range(2))
+def test_the_memory_counts_the_largest_graph_whichever_batch_it_is_in(turn):
+    architecture = network("gin", subgraphs="esan", training={"batch_size": 2})
+    cost = costs_with_a_long_path(500, lambda problem: problem.train.rows[turn]).of(architecture)
+    assert cost.memory > 500**2 * architecture.width * 4 * 3  # the copies' inputs, sums and outputs
+
+
+def test_a_runs_model_marks_an_undirected_graphs_tuples_as_the_run_did():
+    graphs = molecules(20, features=False)
+    batch = Batch.from_data_list(graphs)
+    run = sane.train(network(subgraphs="osan", directions="both"), graphs, epochs=1, **QUICK)
+    with torch.no_grad():
+        expected = run.model()(None, batch.edge_index, batch.batch).softmax(1)
+    np.testing.assert_allclose(run.predict(graphs).iloc[:, -2:], expected, atol=1e-4)

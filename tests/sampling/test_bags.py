@@ -89,8 +89,13 @@ def test_a_bag_too_large_to_sample_is_refused_with_its_size_before_it_is_built(m
     batch = batch_of([nx.cycle_graph(1000)])
     with pytest.raises(SaneError, match=r"1,000 nodes has a bag of 1,000,000 subgraphs with 1,000,000,000 nodes .* GB"):
         Bagging(Tuples(2), (8192,)).bags(batch.hops[0], batch.members, 0)
-    with pytest.raises(SaneError, match="Resistance distances need subgraphs of at most"):
-        bags_of([nx.star_graph(600)], Balls(2), inverts=True)
+
+
+@pytest.mark.parametrize("hops", [1, 2])
+def test_one_ball_too_large_to_invert_is_refused_however_small_the_others(hops, monkeypatch):
+    monkeypatch.setattr(Bagging, "_bag", None)
+    with pytest.raises(SaneError, match="at most 512 nodes, and one has 601"):
+        bags_of([nx.star_graph(600)], Balls(hops), inverts=True)
 
 
 def test_a_batch_that_comes_again_has_its_bag_already_unless_that_is_drawn():
