@@ -1,7 +1,7 @@
 """Graphs that arrive as arrays with numbered nodes: named sets, PyG objects and the demo."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -76,18 +76,29 @@ def checked_weights(given: np.ndarray, edge_count: int) -> np.ndarray:
     return weights
 
 
-def answers_of(y: np.ndarray | None, count: int, kind: TaskKind | None, noun: str = "node") -> Answers:
+def with_target(arrays: GraphArrays, target: object) -> GraphArrays:
+    """With only that column of y, counted from 0."""
+    if target is None:
+        return arrays
+    if arrays.y is None or arrays.y.ndim != 2:
+        raise SaneError("A target picks one of the columns of y, and this data has no such choice.\nLeave it out.")
+    if str(target) not in map(str, range(count := arrays.y.shape[1])):
+        raise SaneError(f"y has no column {target!r}.\nGive a target from 0 to {count - 1}.")
+    return replace(arrays, y=arrays.y[:, int(str(target))])
+
+
+def answers_of(y: np.ndarray | None, count: int, kind: TaskKind | None, noun: str = "node", name: str = "y") -> Answers:
     if y is None:
         raise SaneError(f"The graph has no y.\nSet y to each {noun}'s label, with -1 or NaN where it is unknown.")
     if y.ndim not in (1, 2) or len(y) != count or y.dtype.kind not in "biuf":
         raise SaneError(
-            f"y holds {y.dtype} in shape {y.shape} for {count:,} {noun}s.\n"
+            f"{name} holds {y.dtype} in shape {y.shape} for {count:,} {noun}s.\n"
             f"Give one number, or one row of 0s and 1s, for each {noun}."
         )
     if (np.abs(y) > np.finfo(np.float32).max).any():
-        raise SaneError("y holds an infinite value.\nUse NaN where a label is unknown.")
+        raise SaneError(f"{name} holds an infinite value.\nUse NaN where a label is unknown.")
     if y.ndim == 2 and y.shape[1] != 1:
-        return _label_rows(y, kind, noun)
+        return _label_rows(y, kind, noun, name)
     y = y.ravel()
     known = ~np.isnan(y)
     if kind is None and y.dtype.kind != "f":
@@ -97,15 +108,16 @@ def answers_of(y: np.ndarray | None, count: int, kind: TaskKind | None, noun: st
         kind = "regression"
     if (kind or infer_kind(y[known])) == "classification":
         known &= y >= 0
-    return Answers(np.flatnonzero(known), y[known], ("y",), kind, noun=noun)
+    return Answers(np.flatnonzero(known), y[known], (name,), kind, noun=noun)
 
 
-def _label_rows(y: np.ndarray, kind: TaskKind | None, noun: str) -> Answers:
+def _label_rows(y: np.ndarray, kind: TaskKind | None, noun: str, name: str) -> Answers:
     missing = np.isnan(y) | (y < 0)
     known = ~missing.all(axis=1)
     if not np.isin(y[known], (0, 1)).all():
+        other = "give one column" if noun == "edge" else "pick one column, as with target=0"
         raise SaneError(
-            f"y has {y.shape[1]} columns, so it is multi-label, but holds values other than 0 and 1.\n"
-            f"Give each labelled {noun} a full row of 0s and 1s; for regression, give one column."
+            f"{name} has {y.shape[1]} columns, so it is multi-label, but holds values other than 0 and 1.\n"
+            f"Give each labelled {noun} a full row of 0s and 1s, or {other}."
         )
     return Answers(np.flatnonzero(known), y[known], tuple(range(y.shape[1])), kind, noun=noun)

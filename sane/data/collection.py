@@ -9,7 +9,7 @@ import numpy as np
 from sane.data.arrays import GraphArrays, answers_of, graph_of
 from sane.data.assemble import assemble
 from sane.data.dataset import Dataset, TaskKind
-from sane.data.edge_features import along_links, fit_taming, tamed
+from sane.data.edge_features import along_links, encode_attributes, fit_attributes
 from sane.data.matrix_encoding import encode_matrix, fit_matrix, recipe_words
 from sane.data.splits import choose_split
 from sane.graph.graph import Graph
@@ -38,12 +38,7 @@ def collection_dataset(
     trains = np.isin(arrays.parts, chosen.train)
     encoding: dict[str, Any] = {"form": "collection", "x": fit_matrix(arrays.x, "x", np.flatnonzero(trains))}
     if attributes is not None:
-        rows = np.flatnonzero(trains[arrays.edge_index[0]])
-        recipe = encoding["edge_attr"] = fit_matrix(attributes, "edge_attr", rows)
-        if recipe["codes"] is None:  # only 0 and 1 may go unscaled
-            recipe["indicators"] = bool(np.isin(attributes[rows], (0, 1)).all())
-        numbers = encode_matrix(attributes, recipe, "edge_attr", len(attributes), "edge").numbers
-        encoding["taming"] = fit_taming(numbers, rows)
+        encoding |= fit_attributes(attributes, np.flatnonzero(trains[arrays.edge_index[0]]))
     notes = [
         f"{key}: {recipe_words(encoding[key])}" for key in ("x", "edge_attr") if encoding.get(key, {}).get("width")
     ]
@@ -57,7 +52,5 @@ def encode_collection(encoding: Mapping[str, Any], collection: Collection, direc
     graph = replace(graph_of(replace(arrays, x=None), directed=directed), features=features, level="graph")
     if "edge_attr" not in encoding:
         return graph
-    edge_count, recipe = arrays.edge_index.shape[1], encoding["edge_attr"]
-    attributes = collection.edge_attr if edge_count else np.empty((0, recipe["width"]))
-    listed = tamed(encode_matrix(attributes, recipe, "edge_attr", edge_count, "edge"), encoding["taming"])
+    listed = encode_attributes(collection.edge_attr, encoding, arrays.edge_index.shape[1])
     return replace(graph, edge_features=along_links(listed, arrays.edge_index, graph.links))

@@ -10,6 +10,7 @@ from scipy import sparse
 from sane.data.column import Column
 from sane.data.encoding import column_lines, encode_columns, fit_columns
 from sane.data.matrices import incidence
+from sane.data.matrix_encoding import encode_matrix, fit_matrix
 from sane.data.table import Table
 from sane.graph.graph import Features
 from sane.graph.keys import pair_keys
@@ -29,6 +30,21 @@ def fit_edge_columns(
         tamed(features, taming),
         column_lines(outcomes, "edge column"),
     )
+
+
+def fit_attributes(attributes: np.ndarray, train: np.ndarray) -> dict[str, Any]:
+    """The encoding of PyG's `edge_attr`."""
+    recipe = fit_matrix(attributes, "edge_attr", train)
+    if recipe["codes"] is None:  # only 0 and 1 may go unscaled
+        recipe["indicators"] = bool(np.isin(attributes[train], (0, 1)).all())
+    numbers = encode_matrix(attributes, recipe, "edge_attr", len(attributes), "edge").numbers
+    return {"edge_attr": recipe, "taming": fit_taming(numbers, train)}
+
+
+def encode_attributes(attributes: np.ndarray | None, encoding: Mapping[str, Any], edge_count: int) -> Features:
+    recipe = encoding["edge_attr"]
+    given = attributes if edge_count else np.empty((0, recipe["width"]))
+    return tamed(encode_matrix(given, recipe, "edge_attr", edge_count, "edge"), encoding["taming"])
 
 
 def fit_taming(numbers: np.ndarray, train: np.ndarray) -> Taming:

@@ -6,7 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from sane.data import cells
 from sane.data.column import Column, folded
 from sane.data.dataset import Dataset
 from sane.data.description import Description, EdgeFile, NodeFiles, Task
@@ -46,8 +48,7 @@ def edge_list_dataset(
     table = read_table(edges, "edge", reading.edges_headed, reading.spelled_in_edges)
     ends = end_columns(table, reading)
     if not (reading.source and reading.destination):
-        for end in ends:
-            refuse_data_as_header(table, ends, end.text)
+        refuse_data_as_header(table, ends, pa.concat_arrays([end.text for end in ends]).unique())
     listing = None if nodes is None else read_table(nodes, "node", reading.header, reading.spelled_in_keyed_table)
     notes = []
     if not types:
@@ -113,7 +114,7 @@ def _decided(table: Table, ends: list[Column]) -> tuple[list[str], str]:
         return two, "the two ends share few ids or none"
     if table.has_header and (is_generic or stems[0] == stems[1]):
         return ["node"], f"the ends share ids and are called {quoted(source.name)} and {quoted(destination.name)}"
-    if not all(text.isdecimal() for text in source.text[:1000].to_pylist()):
+    if cells.matches(destination.text, r"^-?\d+(\.0*)?$")[among_sources >= 0].mean() < 0.5:
         return ["node"], "the two ends share ids that are not mere numbers"
     senders, receivers = source.codes, among_sources[destination.codes]
     if (receivers >= 0).all() and are_among(pair_keys(receivers, senders), pair_keys(senders, receivers)).all():

@@ -105,3 +105,10 @@ def open_text(path: Path) -> Iterator[TextIO]:
             encoding = json.detect_encoding(stream.read(4))
         with io.TextIOWrapper(opener(path), encoding) as text:
             yield text
+
+
+def is_same_file(one: object, other: object) -> bool:
+    """Of two paths. A table in memory is the same only as itself."""
+    if isinstance(one, str | Path) and isinstance(other, str | Path):
+        return Path(one).expanduser().resolve() == Path(other).expanduser().resolve()
+    return one is other is not None

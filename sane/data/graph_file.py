@@ -79,7 +79,9 @@ def _table_options(described: Description) -> dict[str, Any]:
     (nodes,) = described.nodes.values()
     options = nodes.model_dump() | described.task.model_dump(include=set(Goal.model_fields), exclude_unset=True)
     options["nodes"] = options.pop("file")
-    for link in described.edges.values():
+    for name, link in described.edges.items():
+        if link.ignore and not link.columns:
+            raise SaneError(f"Only the ends and the weight of [edges.{name}] are read.\nReplace ignore with columns.")
         options |= {"edges": link.file, "edges_header": link.header, "weight": link.weight}
         options |= dict(zip(("source", "destination"), link.columns or (), strict=False), directed=bool(link.directed))
     return options
@@ -95,6 +97,9 @@ def read_description(given: str | Path) -> Description:
     described = _validated(document, path)
     if described.task.kind not in _TASKS:
         raise SaneError(f"{path}: {unknown_name('task kind', described.task.kind, _TASKS)}")
+    for name, nodes in described.nodes.items() if described.task.kind != "node" else ():
+        if unused := sorted(nodes.model_fields_set & {*Goal.model_fields, "labels"}):
+            raise SaneError(f"{path}, [nodes.{name}]: {unused[0]} is for node tasks.\nRemove it or move it to [task].")
     return described
 
 

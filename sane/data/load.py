@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from sane.data.arrays import GraphArrays, dataset_of
+from sane.data.arrays import GraphArrays, dataset_of, with_target
 from sane.data.collection import Collection, collection_dataset
 from sane.data.dataset import Dataset
 from sane.data.demo import demo_arrays, demo_needs, demo_size
@@ -19,8 +19,17 @@ from sane.data.published import heterophilous_file
 from sane.data.pyg import arrays_of
 from sane.data.splits import parse_split
 from sane.data.targets import requested_task
-from sane.data.typed_arrays import TargetName, TypedArrays, as_typed, typed_link_dataset, typed_node_dataset
+from sane.data.typed_arrays import (
+    TargetName,
+    as_typed,
+    typed_edge_dataset,
+    typed_link_dataset,
+    typed_node_dataset,
+)
 from sane.errors import SaneError, unknown_name
+from sane.graph.graph import RANKINGS, Level
+
+_NOT_INDUCTIVE = "A link or alignment task always hides its held-out pairs, and hides no node.\nLeave out --inductive."
 
 
 def load_dataset(
@@ -36,7 +45,7 @@ def load_dataset(
 ) -> Dataset:
     """Read a set's name, `demo[:N]` (also None), a `.toml` or `.npz` path, PyG's objects or a `Dataset`.
 
-    `target` names the node type to predict in a typed graph or, with `task="link"`, the relation.
+    `target` names what to predict among arrays: a column of y, a node type, a relation, or the edges' field.
     """
     split = parse_split(split)
     if isinstance(data, Dataset):
@@ -53,7 +62,7 @@ def load_dataset(
         overrides: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
         return read_graph_file(str(data), directed=directed, memory=memory, **overrides)
     level, _ = requested_task(task, metric)
-    name, arrays, origin = read_arrays(data, memory, as_collection=level == "graph")
+    name, arrays, origin = read_arrays(data, memory, level)
     if (entry := NAMED.get(origin.get("data", ""))) and level != "link":
         inductive, metric = inductive or entry.inductive, metric or entry.metric
         if entry.paper_split and split != "public" and isinstance(arrays, GraphArrays):
@@ -65,10 +74,10 @@ def is_graph_file(data: object) -> bool:
     return isinstance(data, str | Path) and str(data).strip().casefold().endswith(".toml")
 
 
-def read_arrays(data: object, memory: Memory, *, as_collection: bool = False) -> tuple[str, Arrays, dict[str, str]]:
+def read_arrays(data: object, memory: Memory, level: Level | None) -> tuple[str, Arrays, dict[str, str]]:
     """Anything but a graph file or a Dataset: its name, its arrays and its `Dataset.origin`."""
     if not isinstance(data, str | Path | None):
-        arrays = arrays_of(data, as_collection=as_collection)
+        arrays = arrays_of(data, level=level)
         if isinstance(plain := arrays.arrays if isinstance(arrays, Collection) else arrays, GraphArrays):
             width = plain.x[:1].size if isinstance(plain.x, np.ndarray) and not is_used_in_place(plain.x) else 0
             refuse_past_memory(array_needs(plain.node_count, plain.edge_index.size // 2, width), memory)
@@ -99,31 +108,33 @@ def _dataset(
     memory: Memory,
 ) -> Dataset:
     level, kind = requested_task(task, metric)
-    if level not in ((None, "graph") if isinstance(arrays, Collection) else (None, "node", "link")):
+    if level not in ((None, "graph") if isinstance(arrays, Collection) else (None, "node", "link", "edge")):
         raise SaneError(
             f"This data does not describe a task of kind {level!r}.\nLeave out the task, or write a graph file."
         )
-    if target is not None and not isinstance(arrays, TypedArrays):
-        raise SaneError("A target names a node type or a relation, and this data has none.\nLeave it out.")
     if isinstance(arrays, Collection):
+        arrays = replace(arrays, arrays=with_target(arrays.arrays, target))
         return collection_dataset(name, arrays, split, directed, kind, metric)
-    if isinstance(arrays, GraphArrays) and level != "link":
-        return dataset_of(name, arrays, split, directed, inductive, kind, metric)
+    if isinstance(arrays, GraphArrays) and level in (None, "node"):
+        return dataset_of(name, with_target(arrays, target), split, directed, inductive, kind, metric)
     if isinstance(arrays, GraphArrays):
         arrays = as_typed(arrays, directed)
     elif directed:
         arrays = replace(arrays, directed=True)
     if level == "link":
         if inductive:
-            raise SaneError("A link task always hides its held-out links, and hides no node.\nLeave out --inductive.")
+            raise SaneError(_NOT_INDUCTIVE)
         return typed_link_dataset(name, arrays, target, split, metric, memory)
-    return typed_node_dataset(name, arrays, target, split, inductive, kind, metric, memory)
+    typed_dataset = typed_edge_dataset if level == "edge" else typed_node_dataset
+    return typed_dataset(name, arrays, target, split, inductive, kind, metric, memory)
 
 
 def _overridden(dataset: Dataset, inductive: bool, metric: str | None) -> Dataset:
     problem = dataset.problem
     if not inductive and metric is None:
         return dataset
+    if inductive and problem.graph.level in RANKINGS:
+        raise SaneError(_NOT_INDUCTIVE)
     changed = replace(problem, inductive=inductive or problem.inductive, metric=metric or problem.metric)
     return replace(dataset, problem=changed)
 

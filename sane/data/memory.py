@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
+from sane.data.wording import format_size
 from sane.errors import SaneError
 
 Memory = float | str | None  # bytes, or the likes of "8GB"; None: all that the machine has
@@ -51,11 +52,12 @@ def refuse_past_memory(needs: Sequence[Need], memory: Memory, job: str = "Readin
     if total <= allowed:
         return
     ranked = sorted(needs, key=lambda need: -need.size)
-    parts = ", ".join(f"{_spelled(need.size)} for {need.what}" for need in ranked if need.size > total / 20)
-    limit = f"this machine has {_spelled(allowed)}" if memory is None else f"--memory allows {_spelled(allowed)}"
-    more = f"Give --memory {_spelled(1.1 * total).replace(' ', '')} or more"
+    parts = ", ".join(f"{format_size(need.size)} for {need.what}" for need in ranked if need.size > total / 20)
+    limit = f"this machine has {format_size(allowed)}" if memory is None else f"--memory allows {format_size(allowed)}"
+    more = f"Give --memory {format_size(1.1 * total).replace(' ', '')} or more"
     mends = [more if 1.1 * total < machine else "Use a machine with more memory", ranked[0].mend]
-    raise TooLarge(f"{job} needs about {_spelled(total)} ({parts}), and {limit}.\n{', or '.join(filter(None, mends))}.")
+    mend = ", or ".join(filter(None, mends))
+    raise TooLarge(f"{job} needs about {format_size(total)} ({parts}), and {limit}.\n{mend}.")
 
 
 def _bytes(memory: float | str) -> float:
@@ -63,7 +65,3 @@ def _bytes(memory: float | str) -> float:
         return TypeAdapter(ByteSize).validate_python(memory) if isinstance(memory, str) else memory
     except ValidationError:
         raise SaneError(f"Cannot read {memory!r}. Write it like 500MB or 8GB.") from None
-
-
-def _spelled(size: float) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.3g} MB"

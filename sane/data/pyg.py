@@ -1,6 +1,7 @@
 """PyTorch Geometric objects as input."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,25 @@ from sane.data.arrays import GraphArrays, checked_edges
 from sane.data.collection import Collection
 from sane.data.matrices import Matrix
 from sane.data.splits import Split, mask_splits
-from sane.data.typed_arrays import EdgeArrays, NodeArrays, TypedArrays
+from sane.data.typed_arrays import EdgeArrays, NodeArrays, TypedArrays, as_typed
 from sane.errors import SaneError
+from sane.graph.graph import Level
 
 
-def arrays_of(data: Any, *, as_collection: bool = False) -> GraphArrays | TypedArrays | Collection:
+def arrays_of(data: Any, *, level: Level | None = None) -> GraphArrays | TypedArrays | Collection:
     """The arrays of a `Data`, of a `HeteroData`, or of a data set or list of them."""
     import torch_geometric.data as pyg
 
     if isinstance(data, pyg.Batch):
         data = data.to_data_list()
     graphs = data if isinstance(data, pyg.Dataset | list | tuple) else [data]
-    if len(graphs) != 1 or as_collection:
+    if len(graphs) != 1 or level == "graph":
         return _collection(graphs)
     if isinstance(data := graphs[0], pyg.HeteroData):
-        return _typed(data)
+        return _typed(data, level)
+    if level == "edge":
+        typed = as_typed(_plain(data, labelled_nodes=False), None)
+        return replace(typed, edges=dict.fromkeys(typed.edges, _labelled_edges(data)))
     arrays = _plain(data)
     return _relational(data, arrays) if "edge_type" in data and "train_y" in data else arrays
 
@@ -54,8 +59,28 @@ def _edges(store: Any) -> EdgeArrays:
     return EdgeArrays(np.empty((2, 0), dtype=np.int64) if edges is None else edges, _optional(store, "edge_weight"))
 
 
-def _typed(data: Any) -> TypedArrays:
-    edges = {key: _edges(store) for key, store in data.edge_items()}
+def _labelled_edges(store: Any) -> EdgeArrays:
+    import torch
+
+    edges = _edges(store)
+    if "edge_label_index" in store and not np.array_equal(_array(store["edge_label_index"]), edges.edge_index):
+        raise SaneError(
+            "sane does not read edge_label_index.\nGive the whole graph, with a label for each column of edge_index."
+        )
+    count = edges.edge_index.size // 2
+    fields = {
+        name: _array(values)
+        for name, values in store.to_dict().items()
+        if isinstance(values, torch.Tensor | np.ndarray) and values.shape[:1] == (count,)
+        if name not in ("x", "edge_index")
+    }
+    if "edge_attr" in store and "edge_attr" not in fields:
+        raise SaneError(f"edge_attr does not have {count:,} rows.\nGive one for each column of edge_index.")
+    return replace(edges, fields=fields, splits=_splits(fields, count))
+
+
+def _typed(data: Any, level: Level | None) -> TypedArrays:
+    edges = {key: (_labelled_edges if level == "edge" else _edges)(store) for key, store in data.edge_items()}
     stores, nodes = dict(data.node_items()), {}
     for name in dict.fromkeys([*stores, *(end for key in edges for end in key[::2])]):
         store = stores.get(name, {})

@@ -1,5 +1,6 @@
 """Collections of graphs from tables: one of nodes, one of edges and one of graphs."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,14 +13,14 @@ from sane.data.assemble import assemble, labelled_part
 from sane.data.column import Column, column_of
 from sane.data.dataset import Dataset
 from sane.data.delimited import TEXT
-from sane.data.description import Description
+from sane.data.description import Description, Task
 from sane.data.edge_features import along_links, fit_edge_columns, tamed
 from sane.data.encoding import encode_columns, encode_features, fit_encoding, spelled_columns
 from sane.data.ids import id_column, node_rows, refuse_data_as_header
 from sane.data.memory import Memory, refuse_past_memory
 from sane.data.reading import Reading, is_named, names_of
 from sane.data.table import Table
-from sane.data.table_graph import NodeTables, edge_weights, end_columns, number_nodes, read_listing
+from sane.data.table_graph import Listing, NodeTables, edge_weights, end_columns, number_nodes, read_listing
 from sane.data.table_labels import ignored_columns, read_labels
 from sane.data.table_sizes import table_needs
 from sane.data.table_sources import read_table
@@ -132,17 +133,25 @@ def _read(described: Description, memory: Memory, saved: Mapping[str, Any]) -> _
         edges.refuse(membership.codes[end_rows] < 0, end, f"is not in {nodes.source}.\nList it there, with its graph.")
     crossing = membership.codes[rows[0]] != membership.codes[rows[1]]
     edges.refuse(crossing, ends[1], "is in another graph than the edge's source.\nKeep every edge within one graph.")
-    graph_reading = Reading(task.id or saved.get("graph_id"), header=task.header, spelled=task.goal_columns)
-    listing = read_listing(task.file, None, None, graph_reading)
-    graphs, _, _ = number_nodes(listing, [(by_node, [membership])], graph_reading, needs, memory)
+    listing = _graph_listing(task, saved.get("graph_id"))
+    graphs, _, _ = number_nodes(listing, [(by_node, [membership])], Reading(), needs, memory)
     graph_of_node = node_rows(membership, graphs.ids)
     if len(empty := np.flatnonzero(np.bincount(graph_of_node, minlength=len(graphs.ids)) == 0)):
         raise SaneError(
             f"The graph {quoted(graphs.ids[empty[0]].as_py())} has no node in {nodes.source}.\n"
             f"Remove its row from {task.file}."
         )
-    graphs = replace(graphs, notes=[note.replace("node", "graph") for note in graphs.notes])
+    graphs = replace(graphs, notes=[re.sub(r" node(?=s? that | table)", " graph", note) for note in graphs.notes])
     return _Tables(graphs, own, graph_of_node, edges, ends, np.stack(rows), edge_weights(edges, edge_file.weight))
+
+
+def _graph_listing(task: Task, usual_id: str | None) -> Listing:
+    """The graphs' ids are in the column that is named like the membership, or else in the first."""
+    reading = Reading(task.id or usual_id, spelled=[str(task.membership), *task.goal_columns])
+    table = None if task.file is None else read_table(task.file, "graph", task.header, reading.spelled_in_keyed_table)
+    if reading.id is None and table is not None and table.has_header and table.find(str(task.membership)):
+        reading = replace(reading, id=task.membership)
+    return read_listing(table, None, None, reading)
 
 
 def _within_graphs(table: Table, ids: list[Column], graph: Column) -> Table:

@@ -13,6 +13,7 @@ from sane.data import cells
 from sane.data.column import Column, folded
 from sane.data.delimited import TEXT
 from sane.data.feature_files import FeatureMatrix, read_features
+from sane.data.files import is_same_file
 from sane.data.ids import (
     aligned,
     best_match,
@@ -103,6 +104,8 @@ def read_graph(
     refuse_past_memory(needs := table_needs(nodes, edges, features, labels, reading), memory)
     listing = read_listing(nodes, features, labels, reading)
     table = None if edges is None else read_table(edges, "edge", reading.edges_headed, reading.spelled_in_edges)
+    if table is not None and is_same_file(nodes, edges):
+        table = without_gaps(table, reading)
     ends = [] if table is None else [(table, end_columns(table, reading))]
     numbered, end_rows, joins_earlier = number_nodes(listing, ends, reading, needs, memory, earlier_ids)
     if table is not None:
@@ -207,10 +210,10 @@ def _beside(table: Table, id_name: str | None) -> Keyed:
 
 
 def end_columns(table: Table, reading: Reading) -> list[Column]:
-    return [id_column(table, name) for name in end_names(table, reading)]
+    return [id_column(table, name) for name in _end_names(table, reading)]
 
 
-def end_names(table: Table, reading: Reading) -> list[str]:
+def _end_names(table: Table, reading: Reading) -> list[str]:
     names, preferred = (reading.source, reading.destination), reading.usual_ends
     taken = [table.column(name) for name in (*names, reading.weight) if name is not None]
     usual = [table.column(name) for name in preferred] if preferred and all(map(table.find, preferred)) else []
@@ -224,6 +227,16 @@ def end_names(table: Table, reading: Reading) -> list[str]:
             "Separate the columns with commas, semicolons or tabs, and check --source and --destination."
         )
     return [free.pop(0).name if name is None else name for name in names]
+
+
+def without_gaps(table: Table, reading: Reading) -> Table:
+    """Where a node table's columns imply the edges, a blank cell means no edge."""
+    ends = _end_names(table, reading)
+    filled = np.all([table.column(end).filled() for end in ends], axis=0)
+    if filled.all():
+        return table
+    note = f"No edge between {listed(ends)}: {counted(int((~filled).sum()), 'row')} with a blank end"
+    return replace(table.take(np.flatnonzero(filled)), notes=(note,))
 
 
 def _refuse_unmatched_edges(nodes: Keyed, edges: Table, ends: list[Column], known: list[np.ndarray]) -> None:

@@ -79,6 +79,8 @@ def typed_graph(nodes: Sequence[NodeSet], edges: Sequence[EdgeSet], level: Level
 def with_pairs(graph: Graph, edges: EdgeSet, features: Features) -> Graph:
     """For an edge task, whose rows are those `edges`."""
     assert graph.schema is not None
+    if not edges.ends.size:
+        raise SaneError(f"The graph has no edge of {quoted(edges.name)} to predict.\nGive at least one.")
     return replace(graph, pairs=Pairs(np.ascontiguousarray(graph_ends(graph.schema, edges).T), features))
 
 

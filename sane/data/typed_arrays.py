@@ -2,28 +2,31 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from sane.data.arrays import GraphArrays, answers_of, checked_edges, checked_weights
-from sane.data.assemble import assemble
+from sane.data.assemble import assemble, labelled_part
 from sane.data.dataset import Dataset, TaskKind
-from sane.data.matrices import Matrix
+from sane.data.edge_features import encode_attributes, fit_attributes
+from sane.data.edge_split import split_edges
+from sane.data.matrices import Matrix, no_features
 from sane.data.matrix_encoding import encode_matrix, fit_matrix, recipe_words
 from sane.data.memory import Memory
 from sane.data.ranking import link_dataset
 from sane.data.splits import Split, choose_split
-from sane.data.typed import EdgeSet, NodeSet, all_ids, numbered_ids, refuse_too_many, typed_graph
+from sane.data.typed import EdgeSet, NodeSet, all_ids, numbered_ids, refuse_too_many, typed_graph, with_pairs
 from sane.data.wording import listed, quoted
 from sane.errors import SaneError, unknown_name
 from sane.graph.graph import Graph
 from sane.graph.keys import distinct, pair_keys
 
 EdgeType = tuple[str, str, str]  # as in PyG: the source type, the relation and the destination type
-TargetName = str | Sequence[str] | None
+EDGE_LABEL = "edge_label"
+TargetName = str | int | Sequence[str] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,8 @@ class NodeArrays:
 class EdgeArrays:
     edge_index: np.ndarray
     edge_weight: np.ndarray | None = None
+    fields: Mapping[str, np.ndarray] = field(default_factory=dict)  # those with a row an edge, for an edge task
+    splits: Sequence[Split] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +53,7 @@ class TypedArrays:
     directed: bool | None = None  # of relations within one type; None: unless every edge is listed both ways
 
 
-def as_typed(arrays: GraphArrays, directed: bool) -> TypedArrays:
+def as_typed(arrays: GraphArrays, directed: bool | None) -> TypedArrays:
     edges = EdgeArrays(arrays.edge_index, arrays.edge_weight)
     return TypedArrays({"node": NodeArrays(arrays.node_count, arrays.x)}, {("node", "links", "node"): edges}, directed)
 
@@ -88,9 +93,48 @@ def typed_link_dataset(
     return replace(dataset, encoding=encoding | {"level": "link", "relations": relations, "unused": unused})
 
 
+def typed_edge_dataset(
+    name: str,
+    arrays: TypedArrays,
+    target: TargetName,
+    split: str | int | None,
+    inductive: bool,
+    kind: TaskKind | None,
+    metric: str | None,
+    memory: Memory,
+) -> Dataset:
+    predicted, label = _labelled_edge_type(arrays, target)
+    own = arrays.edges[predicted]
+    encoding, notes = _fit(arrays, [predicted[0], predicted[2]], predicted)
+    relation = encoding["relations"][0]
+    relation["weighted"] = label != "edge_weight"  # a field that holds the labels is no input
+    attributes = None if label == "edge_attr" else own.fields.get("edge_attr")
+    answers = answers_of(own.fields[label], own.edge_index.shape[1], kind, "edge", label)
+    if own.splits:
+        chosen = choose_split(split, answers.rows, answers.strata(), own.splits)
+    else:
+        columns = () if attributes is None else attributes.reshape(len(attributes), -1).T
+        chosen = split_edges(split, answers, _listed(arrays, relation), columns)
+    if attributes is not None:
+        encoding |= fit_attributes(attributes, labelled_part(chosen, answers).train)
+        notes.append(f"edge_attr: {recipe_words(encoding['edge_attr'])}")
+    encoding["level"] = "edge"
+    graph, ids = encode_typed_arrays(encoding, arrays, memory)
+    notes.append(f"Predicted: the edges of {quoted(relation['name'])}")
+    dataset = assemble(name, graph, answers, chosen, metric=metric, inductive=inductive, notes=notes)
+    return replace(dataset, ids=ids, encoding=encoding)
+
+
 def encode_typed_arrays(encoding: Mapping[str, Any], arrays: TypedArrays, memory: Memory) -> tuple[Graph, pa.Array]:
     nodes, edges = _sets(encoding, arrays)
-    return typed_graph(nodes, edges, encoding["level"], memory), all_ids(nodes)
+    graph = typed_graph(nodes, edges, encoding["level"], memory)
+    if graph.level == "edge":
+        relation = encoding["relations"][0]
+        pairs = _listed(arrays, relation)
+        count, attributes = pairs.ends.shape[1], _checked(arrays, tuple(relation["listed"][0])).fields.get("edge_attr")
+        features = encode_attributes(attributes, encoding, count) if "edge_attr" in encoding else no_features(count)
+        graph = with_pairs(graph, pairs, features)
+    return graph, all_ids(nodes)
 
 
 def _target_type(arrays: TypedArrays, target: TargetName) -> str:
@@ -117,6 +161,26 @@ def _target_edge_type(arrays: TypedArrays, target: TargetName) -> EdgeType:
         if target in (name, "_".join(key), key, list(key)):
             return key
     raise unknown_name("relation", target, names.values())
+
+
+def _labelled_edge_type(arrays: TypedArrays, target: TargetName) -> tuple[EdgeType, str]:
+    """And its field that holds the labels. `target` names the one or the other."""
+    keys, label = list(arrays.edges), EDGE_LABEL
+    fields = sorted({name for edges in arrays.edges.values() for name in edges.fields})
+    if target in fields or (target is not None and len(keys) == 1 and target not in (keys[0], keys[0][1])):
+        label = str(target)
+    elif target is not None:
+        keys = [_target_edge_type(arrays, target)]
+    labelled = _paired(arrays, [key for key in keys if label in arrays.edges[key].fields])
+    if not labelled:
+        raise SaneError(
+            f"The edges have no {quoted(label)} with a row for each column of edge_index.\n"
+            f"Set it, or name another field as target: {listed(fields) or 'there is none'}."
+        )
+    if len(labelled) > 1:
+        choices = listed(list(_names([group[0] for group in labelled]).values()))
+        raise SaneError(f"Several relations have {quoted(label)}: {choices}.\nName one, with {EDGE_LABEL}, as target.")
+    return labelled[0][0], label
 
 
 def _names(keys: Sequence[EdgeType]) -> dict[EdgeType, str]:
@@ -149,7 +213,12 @@ def _fit(arrays: TypedArrays, first_types: list[str], first: EdgeType | None) ->
     groups = _paired(arrays, sorted(arrays.edges, key=lambda key: key != first))
     names = _names([group[0] for group in groups])
     relations = [
-        {"name": names[group[0]], "undirected": _is_undirected(arrays, group[0]), "listed": list(map(list, group))}
+        {
+            "name": names[group[0]],
+            "undirected": _is_undirected(arrays, group[0]),
+            "weighted": True,
+            "listed": list(map(list, group)),
+        }
         for group in groups
     ]
     types = [
@@ -171,7 +240,8 @@ def _checked(arrays: TypedArrays, key: EdgeType) -> EdgeArrays:
         return EdgeArrays(np.empty((2, 0), np.int64))
     edges, counts = arrays.edges[key], (arrays.nodes[key[0]].count, arrays.nodes[key[2]].count)
     ends = checked_edges(edges.edge_index, counts, f"edge_index of {key}")
-    return EdgeArrays(ends, None if edges.edge_weight is None else checked_weights(edges.edge_weight, ends.shape[1]))
+    weights = None if edges.edge_weight is None else checked_weights(edges.edge_weight, ends.shape[1])
+    return replace(edges, edge_index=ends, edge_weight=weights)
 
 
 def _sets(encoding: Mapping[str, Any], arrays: TypedArrays) -> tuple[list[NodeSet], list[EdgeSet]]:
@@ -189,10 +259,15 @@ def _sets(encoding: Mapping[str, Any], arrays: TypedArrays) -> tuple[list[NodeSe
     return nodes, [_merged(arrays, relation) for relation in encoding["relations"]]
 
 
+def _listed(arrays: TypedArrays, relation: Mapping[str, Any]) -> EdgeSet:
+    """A relation's edges as its first edge type lists them."""
+    return _merged(arrays, {**relation, "listed": relation["listed"][:1]})
+
+
 def _merged(arrays: TypedArrays, relation: Mapping[str, Any]) -> EdgeSet:
     """A relation's edges, from the edge type that lists them and from its mirror."""
     listings = [(_checked(arrays, tuple(key)), way) for key, way in zip(relation["listed"], (1, -1), strict=False)]
-    weighted = [(each, way) for each, way in listings if each.edge_weight is not None]
+    weighted = [(each, way) for each, way in listings if each.edge_weight is not None and relation["weighted"]]
     ends = np.hstack([each.edge_index[::way] for each, way in weighted or listings])
     weights = np.concatenate([np.asarray(each.edge_weight) for each, _ in weighted]) if weighted else None
     source, _, destination = relation["listed"][0]

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,12 @@ from sane.data.delimited import TEXT
 from sane.data.description import Description, EdgeFile, NodeFiles
 from sane.data.edge_features import tamed
 from sane.data.encoding import encode_columns, encode_features, spelled_columns
+from sane.data.files import is_same_file
 from sane.data.ids import extended, positions, refuse_data_as_header
 from sane.data.memory import Memory, refuse_past_memory
 from sane.data.reading import Reading, names_of
 from sane.data.table import Table, as_array
-from sane.data.table_graph import NodeTables, edge_weights, end_columns, end_names, number_nodes, read_listing
+from sane.data.table_graph import NodeTables, edge_weights, end_columns, number_nodes, read_listing, without_gaps
 from sane.data.table_sizes import table_needs
 from sane.data.table_sources import read_table
 from sane.data.typed import EdgeSet, NodeSet, all_ids, refuse_too_many, typed_graph, with_pairs
@@ -58,10 +58,6 @@ class TypedTables:
     notes: list[str]
 
 
-def is_same_file(one: object, other: object) -> bool:
-    return isinstance(one, Path) and isinstance(other, Path) and one.resolve() == other.resolve()
-
-
 def read_typed_tables(
     described: Description, predicted: str | None, memory: Memory, encoding: Mapping[str, Any] | None = None
 ) -> TypedTables:
@@ -84,7 +80,7 @@ def read_typed_tables(
         named = [*names_of(each.relation), *names_of(each.weight), *names_of(each.ignore if encoding is None else None)]
         used = [*map(table.column, named), *map(table.find, edge_readings[name].not_ends)]
         if lists_nodes := any(is_same_file(each.file, nodes.file) for nodes in files.values()):
-            table = _without_gaps(table, edge_readings[name], name)
+            table = without_gaps(table, edge_readings[name])
         read[name] = table, (columns := end_columns(table, edge_readings[name]))
         notes += table.notes
         unused = [column.name for column in table.columns if column not in (*used, *columns)]
@@ -139,15 +135,6 @@ def _readings(
         for name, each in described.edges.items()
     }
     return nodes, edges
-
-
-def _without_gaps(table: Table, reading: Reading, name: str) -> Table:
-    """Where a node table's columns imply the edges, a blank cell means no edge."""
-    filled = np.all([table.column(end).filled() for end in end_names(table, reading)], axis=0)
-    if filled.all():
-        return table
-    note = f"No edge in {quoted(name)}: {counted(int((~filled).sum()), 'row')} with a blank end"
-    return replace(table.take(np.flatnonzero(filled)), notes=(note,))
 
 
 def node_sets(tables: TypedTables, types: Sequence[Mapping[str, Any]], memory: Memory) -> list[NodeSet]:

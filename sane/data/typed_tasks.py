@@ -11,18 +11,20 @@ from sane.data.column import Column
 from sane.data.dataset import Dataset
 from sane.data.description import Description, EdgeFile, Goal, NodeFiles, Task
 from sane.data.edge_features import fit_edge_columns
+from sane.data.edge_split import split_edges
 from sane.data.encoding import fit_encoding
+from sane.data.files import is_same_file
 from sane.data.memory import Memory
 from sane.data.ranking import PAIR_BOUNDS, alignment_dataset, link_dataset
-from sane.data.reading import names_of
-from sane.data.splits import Split, choose_split, parse_split
+from sane.data.reading import is_named, names_of
+from sane.data.splits import Split, parse_split
 from sane.data.table import Table
 from sane.data.table_labels import DECIDES_SPLIT, ignored_columns, read_labels
 from sane.data.table_splits import split_by_column, split_rule
 from sane.data.table_targets import read_answers
 from sane.data.targets import requested_task
 from sane.data.typed import EdgeSet, all_ids, typed_graph, with_pairs
-from sane.data.typed_tables import KNOWN_PAIRS, TypedTables, edge_sets, is_same_file, node_sets, read_typed_tables
+from sane.data.typed_tables import KNOWN_PAIRS, EdgeTable, TypedTables, edge_sets, node_sets, read_typed_tables
 from sane.data.wording import listed, quoted
 from sane.errors import SaneError, unknown_name
 
@@ -57,8 +59,10 @@ def node_task(name: str, described: Description, memory: Memory) -> Dataset:
 def link_task(name: str, described: Description, memory: Memory) -> Dataset:
     predicted, task = _predicted_edges(described), described.task
     tables = read_typed_tables(described, predicted, memory)
-    split, split_notes = _pair_split(tables.edges[predicted].table, task, "link")
-    types, notes = _fit_types(described, tables, described.end_types(predicted))
+    links, file = tables.edges[predicted], described.edges[predicted]
+    split, split_notes = _pair_split(links.table, task, "link")
+    copies = _copies(described, tables, [*(end.name for end in links.ends), *names_of(file.weight)], [file.file])
+    types, notes = _fit_types(described, tables, described.end_types(predicted), reserved=copies)
     nodes, edges = node_sets(tables, types, memory), edge_sets(tables, described.edges, predicted)
     dataset = link_dataset(name, nodes, edges, split, metric=task.metric, notes=notes + split_notes, memory=memory)
     return _encoded(dataset, tables, types, edges, predicted)
@@ -81,8 +85,10 @@ def alignment_task(name: str, described: Description, memory: Memory) -> Dataset
     with_known = described.model_copy(update={"edges": described.edges | {KNOWN_PAIRS: pairs}})
     tables = read_typed_tables(with_known, KNOWN_PAIRS, memory)
     matches = tables.edges.pop(KNOWN_PAIRS)
+    _refuse_unknown_matches(tables, matches)
     split, split_notes = _pair_split(matches.table, task, "pair")
-    types, notes = _fit_types(described, tables, [task.source, task.destination])
+    copies = _copies(described, tables, [end.name for end in matches.ends], [task.file])
+    types, notes = _fit_types(described, tables, [task.source, task.destination], reserved=copies)
     nodes, edges = node_sets(tables, types, memory), edge_sets(tables, described.edges, None)
     dataset = alignment_dataset(
         name,
@@ -108,16 +114,16 @@ def edge_task(name: str, described: Description, memory: Memory) -> Dataset:
     columns = list(dict.fromkeys(map(table.column, targets)))
     answers, target_notes = read_answers(table, np.arange(len(table)), columns, kind, "edge")
     reserved = dict.fromkeys(map(table.column, names_of(file.ignore)), "ignored")
+    reserved |= dict.fromkeys(columns, "the target")
+    reserved |= dict(zip(own.ends, ("the source", "the destination"), strict=True))
     if rule:
         reserved[table.column(rule[1])] = DECIDES_SPLIT
         split, split_notes = split_by_column(
             rule[0], table, table.column(rule[1]), answers.rows, int(task.split or 0), "edge"
         )
     else:
-        split, split_notes = choose_split(task.split, answers.rows, answers.strata()), []
-    reserved |= dict.fromkeys(columns, "the target") | dict(
-        zip(own.ends, ("the source", "the destination"), strict=True)
-    )
+        others = (each.comparable() for each in table.columns if each not in reserved and is_named(each.name))
+        split, split_notes = split_edges(task.split, answers, own.edges, others), []
     pair_encoding, features, column_notes = fit_edge_columns(table, labelled_part(split, answers).train, reserved)
     copies = _copies(described, tables, targets, [file.file])
     types, notes = _fit_types(described, tables, described.end_types(predicted), reserved=copies)
@@ -170,11 +176,24 @@ def _pair_split(table: Table, task: Task, noun: str) -> tuple[Split | str | int 
     return split_by_column(rule[0], table, table.column(rule[1]), rows, int(task.split or 0), noun, PAIR_BOUNDS)
 
 
+def _refuse_unknown_matches(tables: TypedTables, matches: EdgeTable) -> None:
+    """A type without a table would take any ids for new nodes, even the other graph's."""
+    pairs = matches.edges
+    for kind, column, rows in zip((pairs.source, pairs.destination), matches.ends, pairs.ends, strict=True):
+        nodes = tables.nodes[kind]
+        known = np.full(len(nodes.ids), bool(nodes.tables or nodes.matrix))
+        for edges in (each.edges for each in tables.edges.values()):
+            known[edges.ends[[edges.source == kind, edges.destination == kind]]] = True
+        if 2 * np.count_nonzero(known[rows]) < len(rows):
+            mend = "Name the pairs' two columns under [task], as columns, with the source's first."
+            matches.table.refuse(~known[rows], column, f"is in no edge of {quoted(kind)}, like most here.\n{mend}")
+
+
 def _refuse_target_in_edges(
     described: Description, tables: TypedTables, targets: list[str], holders: list[Any]
 ) -> None:
     for name, each in described.edges.items():
-        if any(holder is each.file or is_same_file(holder, each.file) for holder in holders):
+        if any(is_same_file(holder, each.file) for holder in holders):
             table = tables.edges[name].table
             used = [*tables.edges[name].ends, *map(table.column, [*names_of(each.weight), *names_of(each.relation)])]
             if leaked := [target for target in targets if table.find(target) in used]:
@@ -192,6 +211,7 @@ def _copies(described: Description, tables: TypedTables, targets: list[str], hol
         if any(is_same_file(holder, file) for holder in holders for file in (each.file, each.features))
         for target in targets
         for column in tables.nodes[name].find(target)
+        if column.name != tables.nodes[name].key_name
     }
 
 

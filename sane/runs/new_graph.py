@@ -94,7 +94,7 @@ def _read_in_form(trained_on: dict[str, Any], data: object, tables: dict[str, An
         if "edge_list" in encoding:
             return encode_typed_tables(encoding, described_like(encoding["edge_list"], **tables), memory)
     elif form in ("typed arrays", "collection"):
-        _, arrays, _ = read_arrays(data, memory, as_collection=form == "collection")
+        _, arrays, _ = read_arrays(data, memory, "graph" if form == "collection" else encoding["level"])
         if isinstance(arrays, Collection) and form == "collection":
             return encode_collection(encoding, arrays, trained_on["directed"]), None
         if not isinstance(arrays, Collection) and form == "typed arrays":

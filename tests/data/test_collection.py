@@ -158,3 +158,23 @@ def test_a_named_collection_is_what_pyg_loads_but_for_the_order_of_nodes(name, l
     assert labels_by_row(dataset) == {number: int(data.y) for number, data in enumerate(graphs)}
     assert degrees_by_graph(ours) == degrees_of(graphs)
     assert (ours.links != theirs.links).nnz
+
+
+def test_the_target_picks_one_column_of_y():
+    graphs = [data.update({"y": torch.tensor([[0.5, number / 7]])}) for number, data in enumerate(molecules())]
+    with pytest.raises(SaneError, match="as with target=0"):
+        load_dataset(graphs)
+    with pytest.raises(SaneError, match="from 0 to 1"):
+        load_dataset(graphs, target=2)
+    train = load_dataset(graphs, target="1").problem.train
+    np.testing.assert_allclose(train.values[:, 0], train.rows / 7, rtol=1e-6)
+
+
+def test_graphs_are_keyed_by_the_column_named_like_the_membership_and_not_by_row_numbers(tmp_path):
+    tables = {name: each.replace(r"^m(\d+)$", r"\1", regex=True) for name, each in tables_of(molecules()).items()}
+    listing = tables["molecules"].rename(columns={"name": "molecule"})[::-1]
+    path = graph_file(tmp_path, GRAPHS, **tables)
+    listing.reset_index(drop=True).to_csv(tmp_path / "molecules.csv")
+    dataset = load_dataset(path)
+    assert dataset.ids.to_pylist() == listing.molecule.tolist()
+    assert degrees_by_graph(dataset.problem.graph) == degrees_of(molecules()[::-1])

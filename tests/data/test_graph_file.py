@@ -3,7 +3,7 @@ import pytest
 from sane.data.load import load_dataset
 from sane.data.tables import from_tables
 from sane.errors import SaneError
-from tests.data.samples import assert_same, people, ring, saved
+from tests.data.samples import assert_same, graph_file, people, ring, saved
 
 GRAPH = """
 [nodes.person]
@@ -58,3 +58,21 @@ def test_a_broken_graph_file_names_its_fault(path, old, new, message):
     path.write_text(GRAPH.replace(old, new))
     with pytest.raises(SaneError, match=message):
         load_dataset(path)
+
+
+def test_a_node_table_may_be_the_only_edge_file(tmp_path):
+    text = 'nodes.p = { file = "p.csv", target = "topic" }\nedges.boss = { file = "p.csv", columns = ["id", "boss"] }'
+    dataset = load_dataset(graph_file(tmp_path, text, p=people().assign(boss=people().id.shift())))
+    assert dataset.problem.graph.links.nnz == 2 * 39
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('columns = ["2", "1"]', 'ignore = "1"', "Replace ignore with columns"),
+        ('kind = "node"\ntype = "person"\ntarget = "topic"', 'kind = "link"\n[nodes.other]\nsplit = 1', "split is for"),
+    ],
+)
+def test_a_key_that_would_have_no_effect_is_refused(old, new, message, tmp_path):
+    with pytest.raises(SaneError, match=message):
+        load_dataset(graph_file(tmp_path, GRAPH.replace(old, new)))

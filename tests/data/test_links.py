@@ -10,7 +10,7 @@ from sane.data.ranking import link_dataset
 from sane.data.tables import from_tables
 from sane.data.typed import EdgeSet, NodeSet, numbered_ids
 from sane.errors import SaneError
-from tests.data.samples import edges_by_id, graph_file, pairs_by_id, parts, read_again, says
+from tests.data.samples import edges_by_id, graph_file, pairs_by_id, parts, read_again, saved, says
 from tests.graphs import communities
 from tests.typed_graphs import listeners
 
@@ -89,6 +89,7 @@ def test_held_out_rows_give_no_edge_to_another_relation_of_their_file(tmp_path):
     ("frame", "options", "types"),
     [
         (listens(("userID", "item_id")), {}, ("user", "item")),
+        (listens().replace({"user": {3: "guest"}}), {}, ("user", "item")),
         (listens(("source", "target")), {}, ("node",)),
         (listens(("user_1", "user_2")), {}, ("node",)),
         (listens(("source", "target")) + np.array([0, 100]), {}, ("source", "destination")),
@@ -143,3 +144,32 @@ def test_known_pairs_are_labels_and_the_two_graphs_stay_apart(share, sizes, tmp_
     assert not graph.links[:60, 60:].nnz
     assert list(map(len, pairs_by_id(dataset))) == sizes
     assert set.union(*pairs_by_id(dataset)) == {(str(one), str((one - 1) % 60)) for one in range(60)}
+
+
+def test_known_pairs_in_the_wrong_order_are_refused(tmp_path):
+    left = pd.DataFrame({"head": range(60), "how": "likes", "tail": np.roll(range(60), 1)})
+    right, pairs = left.assign(head=left["head"] + 100, tail=left["tail"] + 100), left.assign(how=left["head"] + 100)
+    path = graph_file(tmp_path, ALIGNMENT.replace("triples", "left", 1), left=left, triples=right, pairs=pairs)
+    with pytest.raises(SaneError, match="line 2, column 'head': '0' is in no edge of 'right'"):
+        load_dataset(path)
+
+
+def test_the_column_of_a_node_table_that_spells_the_links_is_no_feature(tmp_path):
+    text = """
+    nodes.film.file = "films.csv"
+    edges.directs = { file = "films.csv", source = "director", destination = "film", columns = ["director", "id"] }
+    task.kind = "link"
+    """
+    films = pd.DataFrame({"id": range(60), "director": list("abc") * 20})
+    assert load_dataset(graph_file(tmp_path, text, films=films)).problem.graph.schema.featureless == (True, True)
+
+
+def test_a_first_link_is_not_lost_to_a_missing_header(tmp_path):
+    frame = listens().astype(str).radd(["u", "i"])
+    with pytest.raises(SaneError, match="looks like data"):
+        from_tables(edges=saved(frame, tmp_path / "listens.csv", header=False), task="link")
+
+
+def test_a_ranking_that_is_already_read_cannot_be_made_inductive():
+    with pytest.raises(SaneError, match="hides no node"):
+        load_dataset(from_tables(edges=listens(), task="link"), inductive=True)

@@ -87,8 +87,8 @@ def test_types_with_ids_only_or_that_only_send_and_an_empty_relation_train(tmp_p
         ('relation = "role"', 'relation = "rol"', "Did you mean 'role'"),
         ('relation = "role"', "", "such as 'chair'.*\n.*'club' does match"),
         ('target = "topic"', "", "Which node type"),
-        ("[nodes.club]", '[task]\nkind = "link"\n[nodes.club]', "Which edges"),
-        ("[nodes.club]", '[task]\nkind = "link"\nedges = "member"\n[nodes.club]', "must be one relation"),
+        ('target = "topic"', '[task]\nkind = "link"', "Which edges"),
+        ('target = "topic"', '[task]\nkind = "link"\nedges = "member"', "must be one relation"),
         ("[nodes.club]", "[task]\ntrain_share = 0.5\n[nodes.club]", "no use for train_share"),
         ('file = "clubs.csv"', "file = 3", "nodes.club.file: .*path"),
     ],
@@ -147,5 +147,16 @@ def test_every_row_of_an_edge_task_is_a_pair_and_its_target_stays_out_of_the_gra
     np.testing.assert_allclose([amounts.mean(), amounts.std()], [0, 1], atol=1e-5)
     graph, _ = read_again(dataset, edges=frame.drop(columns="fraud").iloc[:7, ::-1])
     np.testing.assert_array_equal(graph.pairs.features.numbers, pairs.features.numbers[:7])
+    with pytest.raises(SaneError, match="no edge of 'links' to predict"):
+        read_again(dataset, edges=frame[:0])
     with pytest.raises(SaneError, match="made from the target"):
         from_tables(edges=frame.assign(stars=frame.day % 5), target="stars", weight="stars", task="edge", ignore="day")
+
+
+def test_copies_of_a_row_stay_in_one_part_and_other_rows_of_their_pair_need_not():
+    dataset = from_tables(edges=pd.concat([payments()] * 2), target="fraud", task="edge", ignore="day")
+    problem = dataset.problem
+    assert 2 * len(set(problem.train.rows % 100)) == len(problem.train.rows)
+    assert not problem.random_split
+    trained, tested = (set(map(tuple, problem.graph.pairs.ends[each.rows])) for each in (problem.train, dataset.test))
+    assert trained & tested
