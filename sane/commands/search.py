@@ -35,7 +35,6 @@ _MOST_WORKERS = 6  # a race's later heats could not keep more busy
 _PLAN_SECONDS = 50.0  # counted; raised for a large graph to _PLAN_TRAININGS trainings of a plain GCN
 _PLAN_TRAININGS, _SAMPLED_TRAININGS = 36, 14
 _MOST_TRAININGS = 400  # a tiny graph has little to tell candidates apart by
-_LATER_BEST = 1.3  # how much later than the search's a final training's best epoch may come
 _WHOLE_SHARE = 0.45  # of a budget, for the finalists of a search on samples
 
 
@@ -181,7 +180,9 @@ class SearchCommand(RunCommand):
             return left
         # Training goes on until the time is up, but a refit stops at the best epoch.
         workers, best = search.lab.workers.count, search.trial_of(architecture)
-        epochs = _LATER_BEST * (best.outcome.best_epoch if best else math.inf)
+        problem = self.dataset.problem
+        growth = 1 + len(problem.held_out_rows) / len(problem.train.rows)
+        epochs = growth * (best.outcome.best_epoch if best else math.inf)
         refitting = math.ceil(seeds / workers) * workers * epochs * costs.of(architecture).epoch
         return max(left - search.limits(refitting).batch, left / 2)
 
