@@ -95,7 +95,7 @@ class SampledSoftmax(Objective):
 
 
 def objective_of(architecture: Architecture) -> Objective:
-    """Where none is named: the softmax for unit vectors, which BPR could not tell far enough apart."""
+    """A space may name none. Unit vectors then get the softmax, as BPR could not pull their scores apart."""
     if (choice := architecture.training.objective) is not None:
         return choice.make(OBJECTIVES)
     return SampledSoftmax() if architecture.normalise_embedding else BPR()
