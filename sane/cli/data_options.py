@@ -44,7 +44,8 @@ class DataOptions(GraphOptions):
     """Where a graph is, what to predict, and how to split it."""
 
     target: Annotated[
-        list[str] | None, _column("What to predict; several mean multi-label. With --dataset: a node type or relation.")
+        list[str] | None,
+        _column("What to predict; several mean multi-label. With --dataset: a type, relation or column of y."),
     ] = None
     split: Annotated[str | None, _data("paper, public, a number, or fold:K of ten.", metavar="SPLIT")] = None
     split_column: Annotated[str | None, _column("Holds train, val and test.")] = None

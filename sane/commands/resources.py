@@ -7,8 +7,8 @@ import torch
 
 from sane.commands.options import Options
 from sane.data.dataset import Problem
+from sane.data.wording import format_size
 from sane.errors import SaneError
-from sane.report.wording import format_size
 from sane.sampling.sampler import is_large
 from sane.storage.arrays import is_mapped
 from sane.training.cluster import Cluster

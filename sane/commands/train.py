@@ -15,7 +15,6 @@ from sane.searchers.bench import Bench, Job
 from sane.searchers.checkpoints import Checkpoints
 from sane.searchers.finals import ensemble_of, trained
 from sane.searchers.lab import Lab
-from sane.searchers.scale import stretch
 from sane.space.architecture import Architecture
 from sane.space.choice import Choice
 from sane.storage.journal import Journal
@@ -44,7 +43,7 @@ class TrainCommand(RunCommand):
             return Patience(given) if given else None
         if self.architecture.sampler.name == "full":
             return PATIENCE
-        epochs = math.ceil(PATIENCE.epochs / stretch(self.trainer, self.architecture))
+        epochs = math.ceil(PATIENCE.epochs / self.trainer.stretch(self.architecture))
         return PATIENCE._replace(epochs=max(epochs, _LEAST_PATIENCE))
 
     def identity(self) -> dict[str, Any]:

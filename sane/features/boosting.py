@@ -53,7 +53,7 @@ def boost(
     random = np.random.default_rng(seed)
     most_rows = MOST_CELLS // (table[train.rows[:1]].shape[1] + 4 * outputs)
     train, validation = _at_most(train, most_rows, random), _at_most(validation, most_rows // 3, random)
-    settings = _SETTINGS | {"seed": int(random.integers(2**31))}
+    settings: dict[str, Any] = _SETTINGS | {"seed": int(random.integers(2**31))}
     if target.kind == "regression":
         settings["objective"] = error
     watched = table[np.concatenate([train.rows, validation.rows])]

@@ -59,10 +59,6 @@ def format_duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def format_size(size: float) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{math.ceil(size / 1e6)} MB"
-
-
 def describe(architecture: Architecture, length: int = LINE_LENGTH) -> str:
     """One line of at most `length` characters, such as `gcn×2 → sage_max · concat · width 64`."""
     layers = architecture.live_layers()

@@ -33,13 +33,9 @@ def plain_network(trainer: Trainer) -> Architecture:
     return standard_space(trainer).closest(trainer.playbook.plain)[0]
 
 
-def stretch(trainer: Trainer, architecture: Architecture) -> float:
-    return trainer.stretch(architecture)
-
-
 def short_training(costs: CostModel, trainer: Trainer, architecture: Architecture) -> float:
     """Counted seconds of just enough epochs to judge it by."""
-    return costs.of(architecture).epoch * USEFUL_EPOCHS / stretch(trainer, architecture)
+    return costs.of(architecture).epoch * USEFUL_EPOCHS / trainer.stretch(architecture)
 
 
 def fitted(trainer: Trainer, costs: CostModel, memory: float, budget: float | None) -> Trainer:

@@ -15,7 +15,7 @@ from sane.searchers.ceilings import Ceilings, Stopwatch
 from sane.searchers.cost import VALIDATION_STRIDE
 from sane.searchers.lab import CANDIDATE_FAULTS, UNLIMITED, Lab, Limits
 from sane.searchers.records import Outcome, SlotHistory, Trial
-from sane.searchers.scale import USEFUL_EPOCHS, fits_the_whole, plain_network, stretch
+from sane.searchers.scale import USEFUL_EPOCHS, fits_the_whole, plain_network
 from sane.searchers.trainer import inputs_key
 from sane.space.architecture import NONE, Architecture
 from sane.space.space import Decisions, Space
@@ -71,14 +71,14 @@ class Search:
 
     def epochs(self, nominal: float, architecture: Architecture) -> int:
         """A searcher counts in nominal epochs, which are full-batch ones. An epoch of many steps is worth several."""
-        return VALIDATION_STRIDE * math.ceil(nominal / stretch(self.lab.trainer, architecture) / VALIDATION_STRIDE)
+        return VALIDATION_STRIDE * math.ceil(nominal / self.lab.trainer.stretch(architecture) / VALIDATION_STRIDE)
 
     def nominal(self, epochs: int, architecture: Architecture) -> float:
-        return epochs * stretch(self.lab.trainer, architecture)
+        return epochs * self.lab.trainer.stretch(architecture)
 
     def epoch_cost(self, architecture: Architecture) -> float:
         """Counted seconds of a nominal epoch."""
-        return self.lab.costs.of(architecture).epoch / stretch(self.lab.trainer, architecture)
+        return self.lab.costs.of(architecture).epoch / self.lab.trainer.stretch(architecture)
 
     def affordable_epochs(self, architecture: Architecture) -> int:
         total = self.total
