@@ -1,6 +1,7 @@
 """SeHGNN's inputs: features and training labels, averaged along each meta-path that ends at the predicted type."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from sane.nn.propagation import SeHGNN
 
 _FOLDS = 10
 _SAMPLE_ROWS = 10_000
+_ROUNDING = 1e-4  # the relative error of a hub's mean
 
 
 class Known(NamedTuple):
@@ -47,7 +49,8 @@ class _Paths:
 
         @cache
         def mean(step: Step) -> sparse.csr_array:
-            return transitions(sum(map(schema.block, step[1:]), schema.block(step[0]))).astype(np.float32)
+            as_one = replace(schema, kinds=np.where(np.isin(schema.kinds, step), step[0], schema.kinds))
+            return transitions(as_one.block(step[0])).astype(np.float32)
 
         self._mean = mean
 
@@ -105,6 +108,12 @@ def _codes(own: Features, columns: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return of_numbers + own.indicators[:, columns[split:] - dense] @ axes[split:]
 
 
+def _fit_standard(block: np.ndarray, width: int) -> np.ndarray:
+    """Each column's mean, then one scale. A path that is constant here becomes 0 on any graph: it is never learned."""
+    varies = (np.ptp(block, axis=0) > _ROUNDING * np.abs(mean := block.mean(0))).any()
+    return np.r_[mean, np.sqrt(block.var(0).sum() / width) + 1e-6 if varies else np.inf].astype(np.float32)
+
+
 def along_paths(settings: SeHGNN, graph: Graph, features: Features, known: Known | None, state: State) -> Features:
     """`components` columns for each path, zero for nodes of other types. What `state` lacks is fitted and added."""
     paths, width = _Paths(graph), settings.components
@@ -125,7 +134,7 @@ def along_paths(settings: SeHGNN, graph: Graph, features: Features, known: Known
     for index, path in enumerate(of_features):
         block, key = paths.along(path, codes(source_of(relations, path))), f"paths_standard{index}"
         if key not in state:
-            state[key] = np.r_[block.mean(0), np.sqrt(block.var(0).sum() / width) + 1e-6].astype(np.float32)
+            state[key] = _fit_standard(block, width)
         out[: len(block), index, : block.shape[1]] = (block - state[key][:-1]) / state[key][-1]
     for index, path in enumerate(of_labels, len(of_features)):
         assert known is not None

@@ -49,9 +49,10 @@ def walks(relations: Sequence[Relation], hops: int, most: int) -> Iterator[tuple
     """The meta-paths that end at type 0, from the receiver outwards and the shortest first; at most `most` of
     each length. Relations that join the same two types are one step, but for a path of one hop, if they are few.
     """
-    steps: dict[tuple[int, int], Step] = {}
+    joining: dict[tuple[int, int], list[int]] = {}
     for kind, each in enumerate(relations):
-        steps[each.destination, each.source] = (*steps.get((each.destination, each.source), ()), kind)
+        joining.setdefault((each.destination, each.source), []).append(kind)
+    steps = {ends: tuple(kinds) for ends, kinds in joining.items()}
     paths: list[tuple[Step, ...]] = [()]
     for length in range(1, hops + 1):
         ends = [(path, source_of(relations, path)) for path in paths]

@@ -123,5 +123,6 @@ def edge_softmax(adjacency: Adjacency, scores: Tensor) -> Tensor:
     if scores.is_cpu and scores.dtype is torch.float32 and scores.shape[1] in HEAD_COUNTS:
         return _Softmax.run(adjacency, scores)
     receivers = adjacency.receivers
-    shares = (scores - torch.segment_reduce(scores.detach(), "max", offsets=adjacency.offsets)[receivers]).exp()
+    below = scores - torch.segment_reduce(scores.detach(), "max", offsets=adjacency.offsets)[receivers]
+    shares = below.clamp(min=-60).exp()  # never 0, so that its logarithm has a gradient
     return shares / sum_messages(adjacency, shares)[receivers]

@@ -54,7 +54,7 @@ class Layer(_Strict):
     norm: Norm | None = None
     separate_self: StrictBool | None = None
     directions: Directions | None = None
-    relations: Annotated[tuple[StrictStr, ...], Field(max_length=4096)] | None = None  # those that it reads; None: all
+    relations: tuple[StrictStr, ...] | None = None  # those that it reads; None: all
 
 
 class Training(_Strict):
@@ -194,7 +194,8 @@ class Architecture(_Strict):
         write_json(Path(path), self.to_dict())
 
     def replace(self, **changes: Any) -> Self:
-        return self.from_dict(self.to_dict() | changes)
+        """What was left unsaid stays so, for a playbook to complete."""
+        return self.from_dict(self.model_dump(mode="json", exclude_none=True, exclude_unset=True) | changes)
 
     @property
     def reads_types(self) -> bool:

@@ -12,7 +12,7 @@ from sane.graph.schema import Relation
 from sane.nn.propagation import SeHGNN
 from tests.graphs import network
 from tests.schemas import RELATIONS, dense_blocks, random_typed
-from tests.typed_graphs import academic
+from tests.typed_graphs import academic, typed_task
 
 SETTINGS = SeHGNN(hops=3, components=8)
 OF_FEATURES, OF_LABELS = SETTINGS.meta_paths(RELATIONS, labels=True)
@@ -74,3 +74,10 @@ def test_sehgnn_learns_from_wide_features_and_predicts_the_same_once_saved(sampl
     assert run.predict(embeddings=True).shape == (120, 1 + 16)
     written = pd.read_csv(run.folder / "predictions.csv")
     np.testing.assert_allclose(run.predict()["p_0"], written["p_0"], atol=1e-3)
+
+
+def test_a_path_that_was_constant_in_training_stays_zero_where_a_node_has_lost_its_edges():
+    graph, state = typed_task().problem.graph, {}  # every paper has one venue, and venues have no features
+    fitted = along_paths(SETTINGS, graph, graph.features, None, state).numbers
+    cut = graph.with_schema(graph.schema.keeping(graph.schema.receivers != 0))
+    assert np.abs(along_paths(SETTINGS, cut, graph.features, None, state).numbers).max() < 10 * np.abs(fitted).max()

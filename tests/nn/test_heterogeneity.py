@@ -232,3 +232,15 @@ def test_an_unknown_relation_and_an_untyped_sampler_are_refused():
         network(layers=layers, sampler="cluster")
     with pytest.raises(SaneError, match="its batches have no types"):
         network(heterogeneity="hgt", sampler="cluster")
+
+
+@pytest.mark.parametrize("heads", [3, 4])
+def test_attention_that_underflows_leaves_simple_hgn_finite_gradients(heads):
+    graph, architecture = (
+        random_typed(edges=60),
+        network("gcn", "gcn", heterogeneity="simple_hgn", width=12, heads=heads),
+    )
+    graph.features.numbers[:] *= 1000
+    model = Network(architecture, 6, 3, layout=Layout.of(graph))
+    logits_of(architecture, graph, model=model).sum().backward()
+    assert all(each.grad.isfinite().all() for each in model.parameters())

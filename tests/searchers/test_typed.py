@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -136,3 +137,13 @@ def test_every_model_trains_on_edges_links_and_alignments_and_sehgnn_is_refused(
             member = trainer.member(architecture, training)
     assert set(relation_importance(problem, trainer.task, [member])) == set(families(problem.graph.schema).values())
     assert trainer.playbook.refusal(network(propagation="sehgnn"))
+
+
+def test_giving_a_sampler_does_not_cost_an_architecture_its_embeddings():
+    run = sane.train(network(), academic(36), sampler="neighbor", epochs=1, workers=1, quiet=True)
+    assert [each.name for each in run.architecture.inputs] == ["identity"]
+
+
+def test_a_layer_may_list_thousands_of_relations():
+    space = replace(SPACE, families={f"r{kind}": f"r{min(kind, 1)}" for kind in range(5000)})
+    assert len(space.closest({"relations": "some", "relations.r0": False})[0].layers[0].relations) == 4999
