@@ -83,6 +83,8 @@ def refitted(name: str, problem: Problem, settings: Settings, seed: int) -> Scor
     return rival_named(name, problem).fit(settings, np.random.default_rng(seed))(settings)
 
 
-def fit_rival(name: str, problem: Problem, seed: int, allowance: float, seconds: float = math.inf) -> Tuned:
-    """The allowance alone decides the work, unless that would take more than `seconds`."""
-    return tune(rival_named(name, problem), validation_of(problem).sampled(), seed, allowance, seconds)
+def fit_rival(
+    name: str, problem: Problem, seed: int, allowance: float, seconds: float = math.inf, memory: float = math.inf
+) -> Tuned:
+    """The allowance and the bytes of `memory` decide the work, unless that would take more than `seconds`."""
+    return tune(rival_named(name, problem), validation_of(problem).sampled(), seed, allowance, seconds, memory)

@@ -83,6 +83,9 @@ class Ease(Rival):
         lengths = (self.links.counts if dual else np.diff(self.links.matrix.indptr)).clip(max=size).astype(np.float64)
         return 1.2e-11 * size**3 + 1e-8 * size**2 + 1e-9 * (1 + dual) * float(lengths @ lengths)
 
+    def tuning_memory(self, settings: Settings) -> float:
+        return 2 * 4 * self._size(settings) ** 2  # the best inverse so far, and the next
+
     def score_cost(self, settings: Settings) -> float:
         (users, items), links = self.links.matrix.shape, self.links.matrix.nnz
         products = links if self._is_dual(settings) else self._size(settings) * (10 + links / users)
@@ -116,7 +119,9 @@ def _ridge_inverse(matrix: sparse.csr_array, penalty: float) -> np.ndarray:
         inverse = lapack.spotri(factor, overwrite_c=True)[0].T
     for part in chunks(size, size):
         inverse[part] += np.triu(inverse[:, part].T, part.start + 1)
-    return np.full_like(inverse, np.nan) if failure else inverse
+    if failure:
+        inverse.fill(np.nan)
+    return inverse
 
 
 @compiled

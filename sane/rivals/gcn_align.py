@@ -13,6 +13,7 @@ from scipy import sparse
 
 from sane.data.dataset import Problem
 from sane.graph import kernels
+from sane.graph.keys import distinct, key_ends, pair_keys
 from sane.graph.lanes import LANES
 from sane.graph.schema import Schema
 from sane.rivals.alignment_kernels import BLOCK, descend, hinge_gradient, negated_distances, zero_unless_positive
@@ -27,9 +28,9 @@ _EPOCHS, _RATE, _REDRAWS, _PAIRS, _NODES = 2000, 20.0, 200, 4500, 38_960
 
 def functional_adjacency(schema: Schema) -> sparse.csr_array:
     """Â. An edge weighs its relation's distinct senders over its edges, and degrees count what a node sends."""
-    count, kinds = schema.node_count, schema.kinds.astype(np.int64)
-    distinct = np.bincount(np.unique(kinds * count + schema.senders) // count)
-    weights = np.maximum(distinct[kinds] / np.bincount(kinds)[kinds], _LEAST_WEIGHT)
+    count, kinds = schema.node_count, schema.kinds
+    senders = np.bincount(key_ends(distinct(pair_keys(kinds, schema.senders)))[0])
+    weights = np.maximum(senders[kinds] / np.bincount(kinds)[kinds], _LEAST_WEIGHT)
     edges = sparse.csr_array((weights, (schema.receivers, schema.senders)), (count, count)) + sparse.eye_array(count)
     scale = sparse.diags_array(edges.sum(axis=0) ** -0.5)
     return sparse.csr_array(scale @ edges @ scale, dtype=np.float32)

@@ -39,6 +39,10 @@ class Rival(ABC):
     def fit_cost(self, settings: Settings) -> float:
         return 0.0
 
+    def tuning_memory(self, settings: Settings) -> float:
+        """Bytes, where the settings can make that far more than the graph's."""
+        return 0.0
+
     def score_cost(self, settings: Settings) -> float:
         """Of scoring one source, beyond what dot products of the setting `width` would take."""
         return 0.0
@@ -61,27 +65,29 @@ def judging_cost(rival: Rival, settings: Settings, judge: HeldOut) -> float:
     return ranking_cost(sources, candidates, settings.get("width", 0)) + sources * rival.score_cost(settings)
 
 
-def first_settings(rival: Rival, allowance: float) -> Settings:
+def first_settings(rival: Rival, allowance: float, memory: float = math.inf) -> Settings:
     knobs = rival.training_knobs() | rival.scoring_knobs()
     settings = {name: knob.start for name, knob in knobs.items()}
     if rival.effort is not None:
         values, start = knobs[rival.effort]
         for value in reversed(values[: values.index(start) + 1]):
             settings[rival.effort] = value
-            if rival.fewest_fits * rival.fit_cost(settings) <= allowance:
+            if rival.fewest_fits * rival.fit_cost(settings) <= allowance and rival.tuning_memory(settings) <= memory:
                 break
         if "learning_rate" in knobs and value <= start / 2:  # half as many steps do far better twice as long
             settings["learning_rate"] *= 2
     return settings
 
 
-def tune(rival: Rival, judge: HeldOut, seed: int, allowance: float, seconds: float = math.inf) -> Tuned:
+def tune(
+    rival: Rival, judge: HeldOut, seed: int, allowance: float, seconds: float = math.inf, memory: float = math.inf
+) -> Tuned:
     """Turns each knob either way while that helps, and goes round again until none does.
 
-    The first settings are always fitted. Others are skipped if they would pass the allowance, or the deadline.
+    The first settings are always fitted. Others are skipped if they would pass the allowance, deadline or memory.
     """
     deadline, training = time.monotonic() + seconds, rival.training_knobs()
-    best = first_settings(rival, min(allowance, seconds))
+    best = first_settings(rival, min(allowance, seconds), memory)
     model = rival.fit(best, np.random.default_rng(seed))
     merit, tried = judge.measure(model(best)), [best]
     spent = rival.fit_cost(best) + judging_cost(rival, best, judge)
@@ -90,7 +96,8 @@ def tune(rival: Rival, judge: HeldOut, seed: int, allowance: float, seconds: flo
         nonlocal best, model, merit, spent
         settings = best | {name: value}
         cost = (name in training) * rival.fit_cost(settings) + judging_cost(rival, settings, judge)
-        if settings in tried or spent + cost > allowance or time.monotonic() + cost > deadline:
+        is_too_dear = spent + cost > allowance or time.monotonic() + cost > deadline
+        if settings in tried or is_too_dear or rival.tuning_memory(settings) > memory:
             return False
         spent += cost
         tried.append(settings)

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from sane.rivals.catalogue import rival_named
+from sane.rivals.catalogue import fit_rival, rival_named
 from sane.rivals.ease import LARGEST
 from sane.rivals.tuning import first_settings
 from tests.rivals.problems import all_scores, link_problem, random_matrix
@@ -38,6 +38,12 @@ def test_ease_keeps_as_many_items_as_its_allowance_and_its_bound_permit():
     rival = rival_named("ease", link_problem(sparse.eye_array(LARGEST + 1, format="csr")))
     assert first_settings(rival, 1)["items"] < first_settings(rival, 30)["items"] < LARGEST
     assert first_settings(rival, np.inf)["items"] == LARGEST
+
+
+def test_ease_is_tuned_within_its_memory():
+    problem = link_problem(sparse.eye_array(600, format="csr"))
+    assert fit_rival("ease", problem, 0, 1).settings["items"] == "all"
+    assert fit_rival("ease", problem, 0, 1, memory=2.5e6).settings["items"] == 500
 
 
 def test_popularity_counts_training_links():

@@ -50,6 +50,13 @@ def test_a_short_allowance_is_kept_and_scoring_knobs_need_no_fit(allowance):
     assert tuned.settings["y"] == 7
 
 
+def test_no_fit_needs_more_than_the_memory():
+    rival = Bowl()
+    rival.tuning_memory = lambda settings: settings["epochs"]
+    assert tune(rival, JUDGE, 0, 1000, memory=3).settings == {"x": 2, "y": 7, "epochs": 2}
+    assert max(rival.fits) == 2
+
+
 def test_a_deadline_that_has_passed_leaves_one_fit_with_the_least_effort():
     assert tune(rival := Bowl(), JUDGE, 0, 1000, seconds=-1).trials == 1
     assert rival.fits == [1]
