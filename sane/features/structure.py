@@ -12,6 +12,7 @@ from sane.features.block import Block, State
 from sane.features.columns import fit_standard, reciprocal, standardise
 from sane.features.neighbours import strengths
 from sane.graph.graph import Graph, either_way
+from sane.graph.keys import are_among
 from sane.space.registry import INPUTS
 
 _CHUNK_ENTRIES = 1 << 23
@@ -144,7 +145,7 @@ class Colours(Block):
 
     @staticmethod
     def _indicators(state: State, colours: np.ndarray) -> np.ndarray:
-        is_known = np.isin(colours, state["colours"])
+        is_known = are_among(colours, state["colours"])
         columns = np.searchsorted(state["colours"], colours[is_known]).astype(np.int32)
         offsets = np.r_[0, np.cumsum(is_known.sum(axis=1))].astype(np.int32)
         shape = len(colours), state["width"].item()

@@ -41,18 +41,20 @@ class GinStack(Primitive):
 
     @staticmethod
     def forward(context: Any, adjacency: Adjacency, finishes: list[Finish], x: Tensor, *parameters: Tensor) -> Any:
-        links, state, kept, outs = gin_kernels.links_of(adjacency), x.contiguous().numpy(), [], []
+        links, state, kept, blocks, outs = gin_kernels.links_of(adjacency), x.contiguous().numpy(), [], [], []
         for index, finish in enumerate(finishes):
             arrays = [each.contiguous().numpy() for each in parameters[6 * index : 6 * index + 6]]
-            summed, hidden, raw, out = x.new_empty(4, *state.shape).numpy()
+            blocks.append(x.new_empty(4, *state.shape))
+            summed, hidden, raw, out = blocks[-1].numpy()
             fitted, affine = np.empty((4, state.shape[1]), np.float32), _affine(*arrays)
             gin_kernels.forward(links, state, affine, summed, hidden, raw)
             norm_kernels.normalise(*_SERIAL, raw, *arrays[4:], *finish.running, finish.slope, fitted, out)
             if finish.rate or finish.residual:
                 out = finish.dropped(out, state if finish.residual else _NOTHING)
-            kept.append((finish, affine, summed, hidden, raw, fitted))
+            kept.append((finish, affine, fitted))
             outs.append(torch.from_numpy(state := out))
         context.links, context.kept = links, kept
+        context.save_for_backward(*blocks, *parameters)  # autograd frees the ones, and notices a change to the others
         return tuple(outs)
 
     @staticmethod
@@ -60,8 +62,10 @@ class GinStack(Primitive):
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         passed, (rows, width) = gradients[-1].contiguous().numpy(), gradients[-1].shape
         of_raw, *turns = gradients[-1].new_empty(3, rows, width).numpy()
+        blocks = context.saved_tensors
         of_parameters: list[np.ndarray] = []
-        for index, (finish, affine, summed, hidden, raw, fitted) in reversed(list(enumerate(context.kept))):
+        for index, (finish, affine, fitted) in reversed(list(enumerate(context.kept))):
+            summed, hidden, raw, _ = blocks[index].numpy()
             of_x = turns[index % 2]
             of_x[:] = gradients[index - 1].numpy() if index else 0
             if finish.residual:

@@ -80,14 +80,14 @@ class Gin(Primitive):
         between = x.new_empty(rows, x.shape[1]), x.new_empty(rows, width)
         out = x.new_empty(rows, width)
         gin_kernels.forward(links, x.contiguous().numpy(), arrays, *(each.numpy() for each in (*between, out)))
-        context.save_for_backward(*between)
+        context.save_for_backward(*between, *parameters)  # so that autograd notices a change to those
         context.arrays, context.senders = (links, arrays), x.shape[0]
         return out
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (summed, hidden), (links, arrays) = context.saved_tensors, context.arrays
+        (summed, hidden, *_), (links, arrays) = context.saved_tensors, context.arrays
         of_x, outs = (
             summed.new_zeros(context.senders, summed.shape[1]),
             [np.zeros(each.shape, np.float32) for each in arrays],

@@ -43,4 +43,5 @@ class Combined(nn.Module):
 
     def forward(self, members: Adjacency, x: Tensor) -> Tensor:
         total = weighted_sum(members, x)
-        return torch.cat([total, total / members.own(members.degrees)[:, None], largest(members, x)], dim=1)
+        mean = (total / members.own(members.degrees)[:, None]).to(x.dtype)
+        return torch.cat([total, mean, largest(members, x)], dim=1)

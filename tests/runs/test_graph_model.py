@@ -46,6 +46,21 @@ def test_gradients_reach_the_features_of_nodes_and_edges():
     assert torch.autograd.gradcheck(lambda x, attributes: model(x, data.edge_index, None, attributes), leaves)
 
 
+@pytest.mark.parametrize("norm", ["none", "batch"])
+def test_a_weight_that_changes_before_the_backward_pass_is_noticed(norm):
+    model, data = sane.build(network("gin", norm=norm), 3, 2, task="graph"), random_graph(4, 3)
+    total = model(data.x, data.edge_index).sum()
+    with torch.no_grad():
+        model.layers[0].slot[0].incoming.second.weight.add_(1)
+    with pytest.raises(RuntimeError, match="inplace"):
+        total.backward()
+
+
+def test_the_combined_readout_keeps_a_low_precision():
+    model, data = sane.build(network(readout="combined"), 3, 2, task="graph").bfloat16(), random_graph(4, 3)
+    assert model(data.x, data.edge_index).dtype == torch.bfloat16
+
+
 @pytest.mark.parametrize(
     ("batch", "attributes", "words"),
     [
