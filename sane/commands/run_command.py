@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sane.commands.command import Command
-from sane.data.dataset import Dataset, Labels, Problem, joined_labels
+from sane.data.dataset import Dataset, Problem, joined_labels
 from sane.report.findings import Findings
 from sane.runs.folder import FORMAT, SCRATCH
 from sane.runs.members import save_members
@@ -115,7 +115,7 @@ class RunCommand(Command[Run]):
         if name == "members":
             self.listener.stage("Writing the predictions")
             if rule.kind == "ranking":
-                save_pairs(folder, problem.train, known := _known_labels(dataset))
+                save_pairs(folder, problem.train, known := joined_labels(*dataset.labelled_parts))
                 rows = Recommender(members, problem.graph, dataset.ids, problem.train, known).rows()
             else:
                 chunks = averaged_chunks(rule, members, problem.graph, threads=self.resources.cores)
@@ -125,14 +125,9 @@ class RunCommand(Command[Run]):
         return {"size": len(members), "task": rule.to_dict()}
 
 
-def _known_labels(dataset: Dataset) -> Labels:
-    parts = dataset.problem.train, dataset.problem.validation, dataset.test
-    return joined_labels(*(part for part in parts if part is not None))
-
-
 def _with_all_labels(dataset: Dataset) -> Problem:
     """A class that only the test split has stays out, as the networks have no output for it."""
-    problem, known = dataset.problem, _known_labels(dataset)
+    problem, known = dataset.problem, joined_labels(*dataset.labelled_parts)
     if problem.target.kind == "ranking":
         return replace(problem, graph=with_links(problem.graph, known), train=known)
     if problem.target.kind == "classification":

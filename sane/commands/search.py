@@ -14,7 +14,7 @@ from sane.features.pipeline import is_transductive
 from sane.features.trees import trees_cost
 from sane.graph.graph import RANKINGS
 from sane.report.wording import format_duration
-from sane.runs.ranking_scores import ranking_seconds
+from sane.runs.ranking_scores import ranking_seconds, refit_growth
 from sane.sampling.sampler import is_large
 from sane.searchers.allowance import Budget, Plan
 from sane.searchers.baselines import fit_baselines
@@ -180,9 +180,7 @@ class SearchCommand(RunCommand):
             return left
         # Training goes on until the time is up, but a refit stops at the best epoch.
         workers, best = search.lab.workers.count, search.trial_of(architecture)
-        problem = self.dataset.problem
-        growth = 1 + len(problem.held_out_rows) / len(problem.train.rows)
-        epochs = growth * (best.outcome.best_epoch if best else math.inf)
+        epochs = refit_growth(self.dataset) * (best.outcome.best_epoch if best else math.inf)
         refitting = math.ceil(seeds / workers) * workers * epochs * costs.of(architecture).epoch
         return max(left - search.limits(refitting).batch, left / 2)
 

@@ -95,3 +95,8 @@ class Dataset:
     encoding: dict[str, Any] = field(default_factory=dict)  # JSON that encodes new tables the same way
     # What gives these nodes' features again, as arguments of `Run.predict`; empty if they came from memory.
     origin: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def labelled_parts(self) -> list[Labels]:
+        """Training, validation and any test: for what follows the final scoring, and for planning by their sizes."""
+        return [part for part in (self.problem.train, self.problem.validation, self.test) if part is not None]

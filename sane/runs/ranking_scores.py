@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sane.data.dataset import Dataset
+from sane.graph.keys import distinct
 from sane.searchers.finals import Predictions
 from sane.tasks.held_out import HeldOut, pair_matrix, ruled_out, validation_of
 from sane.tasks.ranking import MOST_BALANCED
@@ -34,16 +35,22 @@ def _judges(dataset: Dataset) -> dict[str, Sequence[HeldOut]]:
     return {name: [each.sampled(MOST_CELLS) for each in ways] for name, ways in judges.items()}
 
 
+def refit_growth(dataset: Dataset) -> float:
+    """How many times the training pairs a refit has."""
+    return sum(len(part.rows) for part in dataset.labelled_parts) / len(dataset.problem.train.rows)
+
+
 def ranking_seconds(dataset: Dataset, width: int, members: int) -> float:
     """Counted seconds of scoring an ensemble and the baselines, and of listing every source's best candidates."""
-    problem = dataset.problem
-    sources, candidates = map(len, problem.graph.ends)
-    judged = sum(
-        min(len(np.unique(rows)), MOST_CELLS // candidates) for rows in (problem.validation.rows, problem.test_rows)
-    )
-    balanced = 1.5 * members * min(sources, MOST_BALANCED / candidates) * (problem.graph.level == "alignment")
-    each = ranking_cost(int(judged * (members + _BASELINE_WORK[problem.graph.level]) + balanced), candidates, width)
-    return each + ranking_cost(judged + sources, candidates, members * width)
+    graph = dataset.problem.graph
+    sources, candidates = map(len, graph.ends)
+    _, *held_out = counts = [len(distinct(part.rows)) for part in dataset.labelled_parts]
+    judged = sum(min(count, MOST_CELLS // candidates) for count in held_out)
+    alone, together = judged * (members + _BASELINE_WORK[graph.level]), judged + sources
+    if graph.level == "alignment":  # it is balanced, judged both ways, and listed only where it has no pair
+        alone += int(1.5 * members * min(sources, MOST_BALANCED / candidates))
+        together += judged - sum(counts)
+    return ranking_cost(alone, candidates, width) + ranking_cost(together, candidates, members * width)
 
 
 def _error(values: np.ndarray) -> float:
