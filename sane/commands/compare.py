@@ -67,6 +67,9 @@ class CompareCommand(Command[Comparison]):
         return {"name": "compare", "entries": list(map(list, entries.items()))}
 
     def check(self) -> None:
+        for entry in self.entries:
+            if entry.searcher is None and (refusal := self.trainer.playbook.refusal(self.smallest(entry.space))):
+                raise SaneError(f"{refusal.splitlines()[0]}\nLeave {entry.name} out of --searchers.")
         self.resources.check_room(self._least_memory(), "Even a small network")
 
     def _least_memory(self) -> float:

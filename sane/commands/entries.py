@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from sane.errors import SaneError, unknown_name
 from sane.searchers.contest import Entry
-from sane.searchers.hand_designed import HAND_DESIGNED, hand_designed_space
+from sane.searchers.hand_designed import HAND_DESIGNED, TYPED_MODELS, hand_designed_space, typed_model_space
 from sane.space.choice import Choice, registered_in
 from sane.space.files import explain
 from sane.space.plugins import load_installed_plugins
@@ -27,7 +27,7 @@ def searcher_named(given: SearcherLike) -> Choice:
 
 
 def compared(searchers: str | Iterable[SearcherLike], space: Space) -> list[Entry]:
-    """`searchers` may also name hand-designed models, or all of them as `hand-designed`."""
+    """`searchers` may also name hand-designed models, or all the untyped ones as `hand-designed`."""
     load_installed_plugins()
     given = [name.strip() for name in searchers.split(",") if name.strip()] if isinstance(searchers, str) else searchers
     entries = {}
@@ -37,8 +37,10 @@ def compared(searchers: str | Iterable[SearcherLike], space: Space) -> list[Entr
             entries[str(choice)] = Entry(str(choice), space, choice)
         elif each in HAND_DESIGNED:
             entries[each] = Entry(each, hand_designed_space(each, space), None)
+        elif each in TYPED_MODELS:
+            entries[each] = Entry(each, typed_model_space(each, space), None)
         else:
-            raise unknown_name("searcher", each, [*SEARCHERS.entries, *HAND_DESIGNED, "hand-designed"])
+            raise unknown_name("searcher", each, [*SEARCHERS.entries, *HAND_DESIGNED, *TYPED_MODELS, "hand-designed"])
     if not entries:
         raise SaneError("There is nothing to compare.\nGive --searchers some names, such as sane,random,bayes.")
     return list(entries.values())

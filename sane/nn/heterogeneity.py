@@ -60,6 +60,7 @@ class TypedAggregator(nn.Module):
     )
     has_self_term = True
     splits_heads = False
+    floats_formed = 0  # about how many a pass writes to make each relation's matrices, however small the batch
 
     def __init__(self, site: Site) -> None:
         super().__init__()
@@ -84,6 +85,7 @@ class RGCN(TypedAggregator):
         self.own = glorot_linear(site.in_channels, site.out_channels)
         self.bases = _glorot(min(bases, relations), site.in_channels, site.out_channels)
         self.mix = _glorot(relations, bases) if bases < relations else None
+        self.floats_formed = 0 if self.mix is None else 3 * relations * site.in_channels * site.out_channels
 
     def matrices_used(self, runs: float) -> float:
         return 1 + runs
@@ -126,6 +128,7 @@ class HGT(TypedAggregator):
         self.prior = nn.Parameter(torch.ones(len(relations), site.heads))
         self.skip = nn.Parameter(torch.ones(types)) if site.in_channels == width else None
         self._sources = [relation.source for relation in relations]
+        self.floats_formed = 12 * len(relations) * site.in_channels * width
 
     def matrices_used(self, runs: float) -> float:
         return 2 + 2 * runs

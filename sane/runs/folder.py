@@ -69,7 +69,10 @@ def _with_newer_settings(command: dict[str, Any]) -> dict[str, Any]:
     """A stored command, with the default of every setting that was added after it was written."""
     if "architecture" in command:
         return command | {"architecture": Architecture.from_dict(command["architecture"]).to_dict()}
-    return command | {"space": PLAINEST.identity() | command["space"]} if "space" in command else command
+    plainest = PLAINEST.identity()
+    if "entries" in command:
+        return command | {"entries": [[name, [how, plainest | space]] for name, (how, space) in command["entries"]]}
+    return command | {"space": plainest | command["space"]} if "space" in command else command
 
 
 def _check_claim(folder: Path, command: dict[str, Any]) -> None:

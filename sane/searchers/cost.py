@@ -179,12 +179,14 @@ def _forward_pass(
         edge_cost = sum(getattr(aggregator, "edge_cost", UNKNOWN_EDGE_COST) for aggregator in aggregators)
         passes = len(aggregators) + (settings["norm"].name != "none") + (settings["activation"].name != "relu")
         products = (used := layer.weights_used(edges / max(receivers, 1))) / settings["width"] ** 2
+        formed = sum(getattr(aggregator, "floats_formed", 0) for aggregator in aggregators)
+        counts["weights"] += formed
         counts["products"] += receivers * used
         counts["edges"] += edge_cost * (edges + receivers) * (settings["width"] + 32)
         counts["cells"] += cells * (passes + products / 2)
         # Off the tuned path, anything but a weighted sum keeps a whole vector for each edge.
         is_lean = edge_cost <= len(aggregators) or (on_cpu and settings["heads"] <= LANES)
-        counts["kept"] += cells * (2 + 2 * passes + products)
+        counts["kept"] += cells * (2 + 2 * passes + products) + formed
         counts["kept"] += edges * edge_cost * settings["heads" if is_lean else "width"] / 2
     if bag is not None and network.on_bags is not None:
         for kind, count in bag_work(network.on_bags, bag, nodes).items():

@@ -7,8 +7,10 @@ import pytest
 import sane
 from sane.commands import compare as command
 from sane.commands.entries import ablated, compared
+from sane.runs.folder import is_finished
 from sane.space.space import load_space
 from tests.graphs import communities
+from tests.typed_graphs import academic
 
 SMALL = {"budget": 600, "trials": 2, "space": "paper", "quiet": True}  # the trials end each search, not the clock
 
@@ -102,6 +104,26 @@ def test_hand_designed_models_fix_the_architecture_and_tune_the_rest():
         assert {layer.aggregator.name.removesuffix("_mean") for layer in layers} == {entry.name.removesuffix("-jk")}
         assert sum(layer.skip for layer in layers) == (len(layers) if entry.name.endswith("-jk") else 1)
         assert all(entry.space.domains[key] == paper.domains[key] for key in ("width", "training.learning_rate"))
+
+
+def test_each_typed_model_is_tuned_as_itself_and_refused_without_types():
+    names = ["rgcn", "han", "hgt", "simple_hgn", "kgat", "sehgnn", "blind"]
+    winners = contest(academic(36), searchers=names, space="default", seeds=1).winners
+    assert {name: each.heterogeneity.name for name, each in winners.items()} == {
+        name: name.replace("sehgnn", "blind") for name in names
+    }
+    assert [name for name, each in winners.items() if each.propagation.name != "none"] == ["sehgnn"]
+    with pytest.raises(sane.SaneError, match=r"no types\.\nLeave rgcn out"):
+        contest(searchers="random,rgcn")
+
+
+def test_a_comparison_stored_before_the_newer_settings_is_still_recognised(reference, tmp_path):
+    reference.save(tmp_path)
+    now, then = (json.loads((tmp_path / "run.json").read_text()) for _ in range(2))
+    for _, (_, space) in then["command"]["entries"]:
+        del space["heterogeneity"]
+    (tmp_path / "run.json").write_text(json.dumps(then))
+    assert is_finished(tmp_path, now["command"])
 
 
 def test_the_ablations_vary_what_they_name():

@@ -12,6 +12,7 @@ from sane.graph.families import families
 from sane.graph.schema import Relation, edgeless_schema
 from sane.graph.typed_block import TypedBlock
 from sane.searchers.bilevel import Bilevel
+from sane.searchers.cost import CostModel
 from sane.searchers.importance import relation_importance
 from sane.searchers.mutation import mutated
 from sane.searchers.ranking_trainer import RankingTrainer
@@ -147,3 +148,12 @@ def test_giving_a_sampler_does_not_cost_an_architecture_its_embeddings():
 def test_a_layer_may_list_thousands_of_relations():
     space = replace(SPACE, families={f"r{kind}": f"r{min(kind, 1)}" for kind in range(5000)})
     assert len(space.closest({"relations": "some", "relations.r0": False})[0].layers[0].relations) == 4999
+
+
+@pytest.mark.parametrize("name", ["rgcn", "hgt"])
+def test_the_matrices_formed_for_many_relations_are_counted_as_memory(name):
+    data = academic(36)
+    for kind in range(500):
+        data["paper", f"r{kind}", "paper"].edge_index = torch.tensor([[0], [1]])
+    cost = CostModel(trainer_for(data)).of(network(heterogeneity=name, width=256))
+    assert cost.memory - 24 * cost.parameters > 1000 * 256 * 256 * 4
