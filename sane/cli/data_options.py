@@ -45,7 +45,7 @@ class DataOptions(GraphOptions):
 
     target: Annotated[
         list[str] | None,
-        _column("What to predict; several mean multi-label. With --dataset: a type, relation or column of y."),
+        _column("What to predict; several mean multi-label. With --dataset, a type or relation."),
     ] = None
     split: Annotated[str | None, _data("paper, public, a number, or fold:K of ten.", metavar="SPLIT")] = None
     split_column: Annotated[str | None, _column("Holds train, val and test.")] = None

@@ -27,12 +27,12 @@ _EPOCHS, _RATE, _REDRAWS, _PAIRS, _NODES = 2000, 20.0, 200, 4500, 38_960
 
 
 def functional_adjacency(schema: Schema) -> sparse.csr_array:
-    """Â. An edge weighs its relation's distinct senders over its edges, and degrees count what a node sends."""
+    """Â. An edge weighs its relation's distinct senders over its edges, and degrees count what a node receives."""
     count, kinds = schema.node_count, schema.kinds
     senders = np.bincount(key_ends(distinct(pair_keys(kinds, schema.senders)))[0])
     weights = np.maximum(senders[kinds] / np.bincount(kinds)[kinds], _LEAST_WEIGHT)
     edges = sparse.csr_array((weights, (schema.receivers, schema.senders)), (count, count)) + sparse.eye_array(count)
-    scale = sparse.diags_array(edges.sum(axis=0) ** -0.5)
+    scale = sparse.diags_array(edges.sum(axis=1) ** -0.5)
     return sparse.csr_array(scale @ edges @ scale, dtype=np.float32)
 
 

@@ -17,7 +17,7 @@ def dense_adjacency(schema):
             for head, tail in zip(heads, tails, strict=True):
                 weights[tail, head] += max(0.3, len(set(heads)) / len(heads))
                 weights[head, tail] += max(0.3, len(set(tails)) / len(heads))
-    scale = weights.sum(axis=0) ** -0.5
+    scale = weights.sum(axis=1) ** -0.5
     return scale[:, None] * weights * scale
 
 
