@@ -73,8 +73,11 @@ def search(
 def cross_validate(
     data: object = None, *, folds: int = 10, out: str | Path | Destination | None = None, **options: Any
 ) -> CrossValidation:
-    """Run a whole `search`, with these options, for each of `folds` stratified test folds."""
-    return cross_validated(partial(search, data), folds, _destination(out), options)
+    """Run a whole `search`, with these options, for each of `folds` stratified test folds.
+
+    Give tables as `functools.partial(from_tables, …)`.
+    """
+    return cross_validated(search, data, folds, _destination(out), options)
 
 
 def train(

@@ -69,7 +69,9 @@ def search(
 
     tuning = {name: value for name, value in (("order", order), ("epsilon", epsilon)) if value is not None}
     own = {"space": space, "searcher": {"name": searcher, **tuning}, "budget": budget, "epochs": epochs, "seeds": seeds}
-    arguments: dict[str, Any] = data.arguments(shared.memory) | shared.arguments() | own | {"refit": refit}
+    arguments: dict[str, Any] = (
+        data.arguments(shared.memory, in_folds=folds is not None) | shared.arguments() | own | {"refit": refit}
+    )
     if folds is None:
         show_run(sane.search(**arguments, started=started), as_json)
     else:

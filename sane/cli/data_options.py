@@ -1,6 +1,7 @@
 """The options that name a graph, which several commands share."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -61,7 +62,7 @@ class DataOptions(GraphOptions):
         _data("accuracy, balanced_accuracy, auc, f1_micro, f1_macro, mae, rmse, recall@20, mrr, …", metavar="NAME"),
     ] = None
 
-    def arguments(self, memory: str | None) -> dict[str, Any]:
+    def arguments(self, memory: str | None, *, in_folds: bool = False) -> dict[str, Any]:
         """`data` and its options, for `search` and `train`."""
         given = self.given()
         general = ["dataset", "split", "inductive", "directed", "task", "metric"]
@@ -74,4 +75,5 @@ class DataOptions(GraphOptions):
             raise SaneError(f"{flag} describes your own tables, so it cannot go with --dataset.\nLeave one out.")
         from sane.data.tables import from_tables
 
-        return {"data": from_tables(target=given.pop("target", ()), memory=memory, **given)}
+        read = partial(from_tables, target=given.pop("target", ()), memory=memory, **given)
+        return {"data": read, "split": given.get("split")} if in_folds else {"data": read()}

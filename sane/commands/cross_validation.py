@@ -1,11 +1,13 @@
 """Cross-validation: a whole search in each fold, so that a test fold chooses neither an architecture nor an epoch."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from sane.commands.command import Destination
+from sane.data.dataset import Dataset
 from sane.errors import SaneError
 from sane.runs.run import Run
 from sane.storage.atomic import write_json
@@ -44,9 +46,17 @@ class CrossValidation:
 
 
 def cross_validated(
-    search: Callable[..., Run], folds: int, destination: Destination, options: Mapping[str, Any]
+    search: Callable[..., Run], data: object, folds: int, destination: Destination, options: Mapping[str, Any]
 ) -> CrossValidation:
-    """`search` is called with the `options` for each fold. In a folder, fold K is the run `fold-K`."""
+    """`search` is called with the `options` for each fold. In a folder, fold K is the run `fold-K`.
+
+    Tables are encoded by their training rows, so they come as a `partial` that reads them for a `split`.
+    """
+    if isinstance(data, Dataset):
+        raise SaneError(
+            "This data set was split when it was read, and each fold must read it anew.\n"
+            "Pass functools.partial(sane.from_tables, …) in place of sane.from_tables(…)."
+        )
     if not isinstance(folds, int) or not 2 <= folds <= MOST_FOLDS:
         raise SaneError(f"Cannot make {folds!r} folds.\nGive --folds a number from 2 to {MOST_FOLDS}.")
     if options.get("split") is not None:
@@ -57,7 +67,9 @@ def cross_validated(
     shared = {**options, "started": None}  # each fold has the whole budget
     for fold in range(folds):
         out = destination if folder is None else folder / f"fold-{fold}"
-        runs.append(run := search(**shared | {"split": f"fold:{fold}/{folds}", "out": out}))
+        split = f"fold:{fold}/{folds}"
+        own = {"data": data(split=split)} if isinstance(data, partial) else {"data": data, "split": split}
+        runs.append(run := search(**shared | own, out=out))
         if run.result["test"] is None:
             raise SaneError(f"There are too few labels for {folds} folds.\nGive fewer --folds.")
         shared["metric"] = run.result["metric"]  # another fold's labels might suggest another

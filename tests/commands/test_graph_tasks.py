@@ -2,10 +2,13 @@ import json
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from typer.testing import CliRunner
 
 import sane
+from sane.cli.commands import app
 from sane.data.load import load_dataset
 from sane.errors import SaneError
 from tests.graphs import network
@@ -75,6 +78,22 @@ def test_a_test_folds_labels_change_its_score_and_nothing_that_was_chosen(tmp_pa
         "std": pytest.approx(np.std(scores, ddof=1)),
         "scores": scores,
     }
+
+
+@pytest.mark.usefixtures("no_baselines")
+def test_tables_are_read_for_each_fold_and_the_folds_are_found_again_without_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame({"id": range(40), "size": np.sin(range(40)), "kind": ["a", "b"] * 20}).to_csv("nodes.csv", index=False)
+    pd.DataFrame({"from": range(39), "to": range(1, 40)}).to_csv("edges.csv", index=False)
+    command = "search --nodes nodes.csv --edges edges.csv --target kind --folds 2 --searcher random --trials 1"
+    command += " --seeds 1 --workers 1 --quiet --json"
+    first, again = (json.loads(CliRunner().invoke(app, command).stdout) for _ in range(2))
+    assert first == again
+    splits = [sane.load(f"runs/{name}").result["split"] for name in first["folders"]]
+    assert splits == ["test fold 0 of 2", "test fold 1 of 2"]
+    assert "--split" in str(CliRunner().invoke(app, command + " --split 3").exception)
+    with pytest.raises(SaneError, match="partial"):
+        sane.cross_validate(sane.from_tables("nodes.csv", "edges.csv", target="kind"))
 
 
 @pytest.mark.parametrize("options", [{"folds": 1}, {"split": 3}, {"seeds": 0}])
