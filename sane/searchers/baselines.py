@@ -45,17 +45,20 @@ def _of_ranking(search: Search, seeds: int, left_out: dict[str, str]) -> dict[st
     futures = {}
     for name, allowance in allowances.items():
         seconds = search.limits(_OVERRUN * allowance).batch * lab.workers.count
-        futures[name] = lab.workers.submit(lab.workers.delegate, _rival, name, search.seed, allowance, seconds)
+        limits = allowance, seconds, search.memory
+        futures[name] = lab.workers.submit(lab.workers.delegate, _rival, name, search.seed, *limits)
     networks, tuned = _networks(search, seeds), {name: future.result() for name, future in futures.items()}
     lab.allowance.charge(sum(cost for _, cost in tuned.values()))
     return {name: predictions for name, (predictions, _) in tuned.items()} | networks
 
 
-def _rival(bench: Bench, name: str, seed: int, allowance: float, seconds: float) -> tuple[Predictions, float]:
+def _rival(
+    bench: Bench, name: str, seed: int, allowance: float, seconds: float, memory: float
+) -> tuple[Predictions, float]:
     """And its counted seconds."""
     from sane.rivals.catalogue import fit_rival
 
-    tuned = fit_rival(name, bench.trainer.problem, seed, allowance, seconds)
+    tuned = fit_rival(name, bench.trainer.problem, seed, allowance, seconds, memory)
     return Predictions([tuned.scorer], [], tuned.settings), tuned.cost
 
 
