@@ -11,7 +11,7 @@ from sane.data.dataset import Dataset, Problem, joined_labels
 from sane.report.findings import Findings
 from sane.runs.folder import FORMAT, SCRATCH
 from sane.runs.members import save_members
-from sane.runs.recommending import Recommender, save_pairs
+from sane.runs.recommending import Recommender, is_listed_unasked, save_pairs
 from sane.runs.run import Run, averaged_chunks
 from sane.runs.scoring import decision_rule, scores
 from sane.runs.stored_graph import save_graph
@@ -66,13 +66,14 @@ class RunCommand(Command[Run]):
         for note in self.costs.notes(product.architecture):
             self.listener.note(note)
         dataset, winner = self.dataset, product.ensembles.get("members")
+        # A refit must end by a budget's deadline, and scoring has its time after that. It reads the earlier models.
+        saved = {name: self._write_ensemble(folder, name, each, lab) for name, each in product.ensembles.items()}
         scored: dict[str, Any] = {"validation": None, "test": None, "baselines": {}}
         answers = None
         if winner is not None:
             scored, answers = scores(self.task, dataset, winner.predictions, product.baselines)
             if losses := self._relation_losses(winner):
                 scored["relations"] = [{"name": name, "loss": loss} for name, loss in losses.items()]
-        saved = {name: self._write_ensemble(folder, name, each, lab) for name, each in product.ensembles.items()}
         product.architecture.save(folder / "architecture.json")
         if product.trials:
             write_table(trial_table(product.trials, product.architecture), folder / "trials.csv")
@@ -115,14 +116,22 @@ class RunCommand(Command[Run]):
         if name == "members":
             self.listener.stage("Writing the predictions")
             if rule.kind == "ranking":
-                save_pairs(folder, problem.train, known := joined_labels(*dataset.labelled_parts))
-                rows = Recommender(members, problem.graph, dataset.ids, problem.train, known).rows()
+                known = joined_labels(*dataset.labelled_parts)
+                self._write_lists(folder, Recommender(members, problem.graph, dataset.ids, problem.train, known))
             else:
                 chunks = averaged_chunks(rule, members, problem.graph, threads=self.resources.cores)
                 names = row_names(problem.graph, dataset.ids, dataset.id_column)
-                rows = prediction_rows(chunks, rule, problem.target, names)
-            write_rows(rows, folder / "predictions.csv")
+                write_rows(prediction_rows(chunks, rule, problem.target, names), folder / "predictions.csv")
         return {"size": len(members), "task": rule.to_dict()}
+
+    def _write_lists(self, folder: Path, recommender: Recommender) -> None:
+        save_pairs(folder, recommender.fitted, recommender.taken)
+        if caveat := recommender.caveat():
+            self.listener.note(caveat)
+        if is_listed_unasked(recommender.graph, recommender.taken):
+            write_rows(recommender.lists(), folder / "predictions.csv")
+        else:
+            self.listener.note("So predictions.csv is left out. Use `sane predict` with --pairs, or with --top.")
 
 
 def _with_all_labels(dataset: Dataset) -> Problem:

@@ -78,6 +78,8 @@ class SearchCommand(RunCommand):
         if is_large(self.dataset.problem.graph) and self.options.seeds != 0:
             self.resources.check_disk(self.costs.of_inference(self._plain).disk)
             self._check_budget()
+        elif self.task.kind == "ranking" and self._ranking_seconds(self._plain, 3) > (self.options.budget or math.inf):
+            self._check_budget()
 
     def _check_budget(self) -> None:
         """Exact inference cannot be cut short: a baseline's, each finalist's, and that for the predictions."""
@@ -170,6 +172,8 @@ class SearchCommand(RunCommand):
 
     def _seconds_to_train(self, search: Search, architecture: Architecture, seeds: int) -> float:
         """What a budget has left, less what predicting and refitting will take."""
+        if not search.lab.allowance.is_timed:
+            return math.inf
         costs, graph = search.lab.costs, self.dataset.problem.graph
         predicting = 2 * costs.of_inference(architecture).seconds if is_large(graph) else costs.of(architecture).epoch
         left = search.lab.allowance.seconds_left() - seeds * predicting
@@ -178,6 +182,8 @@ class SearchCommand(RunCommand):
         left -= self._ranking_seconds(architecture, seeds) - self._ranking_seconds(self._plain, 3)
         if not self.options.refit:
             return left
+        if self.trainer.sample:  # the search's short trainings do not tell how long a finalist goes on improving
+            return left / 2
         # Training goes on until the time is up, but a refit stops at the best epoch.
         workers, best = search.lab.workers.count, search.trial_of(architecture)
         epochs = refit_growth(self.dataset) * (best.outcome.best_epoch if best else math.inf)
@@ -185,6 +191,8 @@ class SearchCommand(RunCommand):
         return max(left - search.limits(refitting).batch, left / 2)
 
     def _ranking_seconds(self, architecture: Architecture, seeds: int) -> float:
+        if self.options.seeds == 0:
+            return 0.0
         return ranking_seconds(self.dataset, self.trainer.network(architecture).out_channels, seeds)
 
     def _retrained(self, search: Search, trial: Trial, seeds: int) -> Ensemble:

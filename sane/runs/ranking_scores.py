@@ -7,6 +7,7 @@ import numpy as np
 
 from sane.data.dataset import Dataset
 from sane.graph.keys import distinct
+from sane.runs.recommending import is_listed_unasked, listed_pairs
 from sane.searchers.finals import Predictions
 from sane.tasks.held_out import HeldOut, pair_matrix, ruled_out, validation_of
 from sane.tasks.ranking import MOST_BALANCED
@@ -42,14 +43,14 @@ def refit_growth(dataset: Dataset) -> float:
 
 def ranking_seconds(dataset: Dataset, width: int, members: int) -> float:
     """Counted seconds of scoring an ensemble and the baselines, and of listing every source's best candidates."""
-    graph = dataset.problem.graph
+    graph, parts = dataset.problem.graph, dataset.labelled_parts
     sources, candidates = map(len, graph.ends)
-    _, *held_out = counts = [len(distinct(part.rows)) for part in dataset.labelled_parts]
-    judged = sum(min(count, MOST_CELLS // candidates) for count in held_out)
-    alone, together = judged * (members + _BASELINE_WORK[graph.level]), judged + sources
-    if graph.level == "alignment":  # it is balanced, judged both ways, and listed only where it has no pair
+    judged = sum(min(len(distinct(part.rows)), MOST_CELLS // candidates) for part in parts[1:])
+    alone, together = judged * (members + _BASELINE_WORK[graph.level]), judged
+    if graph.level == "alignment":  # it is balanced, and judged both ways
         alone += int(1.5 * members * min(sources, MOST_BALANCED / candidates))
-        together += judged - sum(counts)
+        together += judged
+    together += is_listed_unasked(graph, *parts) * listed_pairs(graph, *parts) // candidates
     return ranking_cost(alone, candidates, width) + ranking_cost(together, candidates, members * width)
 
 

@@ -1,5 +1,7 @@
 """What a ranking's run predicts: each source's best candidates, or the scores of given pairs."""
 
+import math
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,14 +16,16 @@ from sane.errors import SaneError
 from sane.features.member import Member, outputs
 from sane.features.rankers import scorers_of
 from sane.graph.graph import Graph
+from sane.report.wording import format_duration
 from sane.runs.given_pairs import read_pairs
 from sane.runs.tables import embedding_rows, node_names
 from sane.storage.arrays import load_arrays, save_arrays
 from sane.tasks.held_out import pair_matrix, ruled_out
-from sane.tasks.ranking import end_nodes
-from sane.tasks.scorers import Factors, averaged, best_candidates
+from sane.tasks.ranking import end_nodes, unmatched
+from sane.tasks.scorers import Factors, averaged, best_candidates, ranking_cost
 
 TOP = 20
+MOST_LISTED = 20_000_000_000  # sources × candidates, about a minute's work: more are listed only on request
 _FILE = "pairs.safetensors"
 
 
@@ -45,6 +49,22 @@ def renumbered(pairs: Labels, known: np.ndarray | None, node_count: int) -> Labe
     return moved.take((moved.rows >= 0) & (moved.values >= 0))
 
 
+def listed_ends(graph: Graph, *taken: Labels) -> tuple[np.ndarray, np.ndarray]:
+    """The sources that get a list, and the candidates for it. In an alignment, those that have no pair."""
+    if graph.level == "alignment":
+        return unmatched(pair_matrix(graph, *taken))
+    return np.arange(len(graph.ends[0])), np.arange(len(graph.ends[1]))
+
+
+def is_listed_unasked(graph: Graph, *taken: Labels) -> bool:
+    return listed_pairs(graph, *taken) <= MOST_LISTED
+
+
+def listed_pairs(graph: Graph, *taken: Labels) -> int:
+    """How many scores the lists take."""
+    return math.prod(map(len, listed_ends(graph, *taken)))
+
+
 @dataclass(frozen=True, eq=False)
 class Recommender:
     members: Sequence[Member]
@@ -53,6 +73,7 @@ class Recommender:
     fitted: Labels
     taken: Labels  # never offered, like the graph's own links
     known: np.ndarray | None = None  # as `outputs` takes it
+    end_names: Sequence[str] = ()  # as `read_pairs` takes them
 
     @cached_property
     def _factors(self) -> Factors:
@@ -67,7 +88,20 @@ class Recommender:
             raise SaneError(f"--top is a number of candidates, not {top!r}.\nGive 1 or more.")
         if embeddings:
             return self._embeddings()
-        return self._best(top or TOP) if pairs is None else self._scored(pairs, header)
+        if pairs is not None:
+            return self._scored(pairs, header)
+        if caveat := self.caveat():
+            warnings.warn(caveat, stacklevel=4)
+        return self.lists(top or TOP)
+
+    def caveat(self) -> str | None:
+        """What a user should know before the lists are made."""
+        if not (count := listed_pairs(self.graph, self.taken)):
+            return "Every entity of one graph has a known pair, so there is nothing to list."
+        if is_listed_unasked(self.graph, self.taken):
+            return None
+        duration = format_duration(ranking_cost(count, 1, sum(each.network.out_channels for each in self.members)))
+        return f"Listing the best candidates scores {count:,} pairs, which takes about {duration} on one core."
 
     def _table(self, sources: np.ndarray, candidates: np.ndarray, **columns: Any) -> pa.Table:
         spelled, (own, theirs) = node_names(self.graph, self.ids), self.graph.ends
@@ -75,12 +109,10 @@ class Recommender:
             {"source": spelled(own.start + sources), "destination": spelled(theirs.start + candidates), **columns}
         )
 
-    def _best(self, top: int) -> Iterator[pa.Table]:
-        """An alignment lists only the entities that have no pair, on both sides."""
+    def lists(self, top: int = TOP) -> Iterator[pa.Table]:
         graph, factors, taken = self.graph, self._factors, self.taken
-        sources, candidates = (np.arange(len(end)) for end in graph.ends)
+        sources, candidates = listed_ends(graph, taken)
         if graph.level == "alignment":
-            sources, candidates = (np.flatnonzero(pair_matrix(graph, taken).sum(axis) == 0) for axis in (1, 0))
             factors, without = Factors(factors.sources, factors.candidates[candidates]), None
         else:
             assert graph.schema is not None
@@ -92,7 +124,7 @@ class Recommender:
             yield self._table(listed.sources, candidates[listed.candidates], score=listed.scores, rank=listed.ranks)
 
     def _scored(self, pairs: object, header: bool) -> Iterator[pa.Table]:
-        sources, candidates = read_pairs(pairs, self.graph, self.ids, header)
+        sources, candidates = read_pairs(pairs, self.graph, self.ids, header, self.end_names)
         return iter([self._table(sources, candidates, score=self._factors.of_pairs(sources, candidates))])
 
     def _embeddings(self) -> Iterator[pa.Table]:

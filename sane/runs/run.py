@@ -141,7 +141,10 @@ class Run:
             else:
                 rows = known if is_bound else matching_rows(stored.graph, stored.ids, graph, ids)
                 fitted, taken = (renumbered(each, rows, stored.graph.node_count) for each in (fitted, taken))
-            return Recommender(members, graph, ids, fitted, taken, known).rows(top, pairs, embeddings, header)
+            encoding = self._data["encoding"]
+            end_names = encoding.get("ends", {}).get(encoding.get("predicted"), ())
+            recommender = Recommender(members, graph, ids, fitted, taken, known, end_names)
+            return recommender.rows(top, pairs, embeddings, header)
         if is_large(graph) and members[0].network.runs_by_layers:
             needs = [
                 Need(inference_cost(members[0].network, graph).memory, "a layer's states"),
@@ -166,6 +169,8 @@ class Run:
         network = self.architecture, *channels_of(weights)[:2]
         if layout.level == "graph":
             model: Model = GraphModel(*network, layout.edge_channels, directed, self._data["encoding"])
+        elif layout.level != "node":
+            raise SaneError("This run scores pairs of nodes, which model(x, edge_index) cannot.\nUse run.predict.")
         elif layout.type_count:
             raise SaneError("This run's graph has types, which model(x, edge_index) is not given.\nUse run.predict.")
         else:

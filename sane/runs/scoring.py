@@ -1,4 +1,4 @@
-"""The final scoring: the only code that reads test labels before a refit."""
+"""The final scoring: the only code that reads test labels, except for a refit."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

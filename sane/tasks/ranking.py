@@ -43,12 +43,17 @@ def with_links(graph: Graph, pairs: Labels) -> Graph:
     return graph.with_schema(graph.schema.adding(0, new.rows, new.values, float(np.median(own.data))))
 
 
+def unmatched(matched: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """The sources and the candidates that have no pair."""
+    return np.flatnonzero(matched.sum(axis=1) == 0), np.flatnonzero(matched.sum(axis=0) == 0)
+
+
 def balanced(factors: Factors, matched: sparse.csr_array) -> Factors:
     """With an offset for each entity that has no pair in `matched`, so that each is wanted about once.
 
     Without them, a few central entities are the nearest to many. These are Sinkhorn's, on each source's shortlist.
     """
-    rows, columns = (np.flatnonzero(matched.sum(axis=axis) == 0) for axis in (1, 0))
+    rows, columns = unmatched(matched)
     if not 0 < len(rows) * len(columns) <= MOST_BALANCED:
         return factors
     free = replace(factors, candidates=factors.candidates[columns])

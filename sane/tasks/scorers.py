@@ -30,12 +30,6 @@ class Scorer(ABC):
     def against_all(self, sources: np.ndarray) -> np.ndarray:
         """Float32 [sources, candidates], which the caller may overwrite. It is asked for a chunk at a time."""
 
-    def of_pairs(self, sources: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-        scores = np.empty(len(sources), np.float32)
-        for part in chunks(len(sources), self.against_all(sources[:1]).size):
-            scores[part] = np.take_along_axis(self.against_all(sources[part]), candidates[part, None], axis=1)[:, 0]
-        return scores
-
     def reversed(self) -> "Scorer":
         """With the candidates as sources. An alignment is judged both ways, so its scorers must have this."""
         raise NotImplementedError

@@ -8,10 +8,11 @@ import torch
 from torch_geometric.data import Data
 
 import sane
+from sane.commands import run_command
 from sane.data.dataset import Labels
 from sane.data.load import load_dataset
 from sane.errors import SaneError
-from tests.typed_graphs import alignment_task, link_task, listeners
+from tests.typed_graphs import alignment_task, graph_task, link_task, listeners, typed_task
 
 LIGHT = {"format": 1, "layers": [{"aggregator": "lightgcn"}] * 2, "width": 16}
 
@@ -70,6 +71,21 @@ def test_given_pairs_score_as_in_the_lists(run, tmp_path):
         run.predict(pairs=pd.DataFrame({"source": [0], "destination": [59]}))
 
 
+def test_given_pairs_are_found_by_the_names_of_the_edge_columns_or_the_types():
+    edges = pd.DataFrame(np.random.default_rng(0).integers(20, size=(200, 2)), columns=["who", "what"])
+    run = train(sane.from_tables(edges=edges, task="link", types="user,item"), epochs=1, refit=False)
+    for pairs in ({"what": [1], "who": [2]}, {"day": [3], "item": [1], "user": [2]}):
+        assert run.predict(pairs=pd.DataFrame(pairs)).iloc[0, :2].tolist() == ["2", "1"]
+
+
+def test_lists_that_take_long_are_made_only_on_request_and_announced(monkeypatch):
+    monkeypatch.setattr("sane.runs.recommending.MOST_LISTED", 60 * 48 - 1)
+    run = train(link_task(), epochs=1, refit=False)
+    assert not (run.folder / "predictions.csv").exists()
+    with pytest.warns(UserWarning, match="2,880 pairs, which takes about"):
+        assert len(run.predict(top=1)) == 60
+
+
 @pytest.mark.parametrize("task", [link_task, alignment_task])
 def test_other_test_pairs_change_only_the_test_scores(task):
     dataset = task()
@@ -104,7 +120,10 @@ def test_an_alignment_is_found_both_ways_and_lists_only_unmatched_entities():
     best, offset = run.predict(top=1), dataset.problem.graph.ends[1].start
     assert sorted(best.source.astype(int)) == dataset.test.rows.tolist()
     assert np.mean(best.destination.astype(int) == dataset.test.values - offset) > 0.7
-    metrics = train(dataset, changes={"width": 64}).result["test"]["metrics"]
+    complete = train(dataset, changes={"width": 64})
+    with pytest.warns(UserWarning, match="nothing to list"):
+        assert complete.predict().empty
+    metrics = complete.result["test"]["metrics"]
     assert min(metrics["hits@1"], metrics["hits@1 reversed"]) > 0.7
 
 
@@ -124,6 +143,7 @@ def test_other_ways_to_train_find_the_groups(changes):
     ("changes", "reason"),
     [
         ({"sampler": "cluster"}, "full or neighbor"),
+        ({"inputs": ["anchors"]}, "two graphs of an alignment"),
         ({"training": {"objective": {"name": "bpr", "triples": 1.0}}}, "KGAT"),
     ],
 )
@@ -132,12 +152,37 @@ def test_what_cannot_rank_is_refused(changes, reason):
         train(link_task(), changes=changes)
 
 
+@pytest.mark.parametrize("task", [typed_task, graph_task])
+def test_an_objective_is_refused_where_it_would_be_ignored(task):
+    with pytest.raises(SaneError, match=r"Leave out training\.objective"):
+        train(task(), changes={"training": {"objective": "bpr"}})
+
+
+def test_a_budget_that_scoring_alone_would_overrun_is_refused(monkeypatch):
+    monkeypatch.setattr("sane.commands.search.ranking_seconds", lambda *_: 100.0)
+    with pytest.raises(SaneError, match="Give a --budget of"):
+        sane.search(link_task(), budget=60, workers=1, quiet=True)
+
+
 @pytest.mark.parametrize("task", [link_task, alignment_task])
 def test_a_search_is_scored_beside_its_baselines(task):
     result = sane.search(task(), trials=3, seeds=1, epochs=2, metric="mrr", workers=1, quiet=True).result
     wanted = {"popularity", "ease", "lightgcn", "kgat"} if task is link_task else {"gcn_align"}
     assert result["test"]["ensemble"] == result["test"]["metrics"]["mrr"]
     assert all(result["baselines"][name]["test"]["sources"] == result["test"]["sources"] for name in wanted)
+
+
+def test_final_trainings_without_a_budget_take_whole_epochs(monkeypatch):
+    courses, refitted = [], run_command.refitted
+
+    def watched(lab, trainer, ensemble, seed):
+        courses.extend(ensemble.courses)
+        return refitted(lab, trainer, ensemble, seed)
+
+    monkeypatch.setattr(run_command, "refitted", watched)
+    monkeypatch.setattr("sane.commands.search.fit_baselines", lambda *_: {})
+    sane.search(link_task(), searcher="random", trials=1, seeds=2, workers=1, quiet=True)
+    assert [course.steps / course.epoch for course in courses] == [4, 4]
 
 
 def test_every_searcher_can_be_compared(tmp_path):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from sane.tasks.held_out import HeldOut
-from sane.tasks.scorers import Factors, Scorer, averaged
+from sane.tasks.scorers import Factors, averaged
 
 
 def by_sorting(scores, wanted, offered):
@@ -47,5 +47,5 @@ def test_an_ensemble_scores_given_pairs_by_the_mean_of_its_members():
     rng = np.random.default_rng(0)
     members = [Factors(*rng.normal(size=(2, 9, width)).astype(np.float32)) for width in (3, 5)]
     sources, candidates = rng.integers(9, size=(2, 20))
-    expected = np.mean([Scorer.of_pairs(each, sources, candidates) for each in members], axis=0)
+    expected = np.mean([each.against_all(sources)[np.arange(len(sources)), candidates] for each in members], axis=0)
     assert averaged(members).of_pairs(sources, candidates) == pytest.approx(expected, abs=1e-5)

@@ -1,31 +1,23 @@
 """The playbook of a task on edges."""
 
-from dataclasses import replace
-
 from sane.data.dataset import Problem
 from sane.features.boosting import Table
 from sane.features.edges import EdgeTable
 from sane.searchers.playbooks.node import Rival
-from sane.searchers.playbooks.typed import TypedPlaybook
+from sane.searchers.playbooks.pairs import PairPlaybook
 from sane.searchers.standards import baseline_settings, design
-from sane.space.architecture import NONE, Architecture
-from sane.space.choice import Choice
-from sane.space.registry import INPUTS
-from sane.space.space import Decisions, Space, name_of
+from sane.space.space import Decisions
 
-_SAMPLERS = ("full", "neighbor")
 _SUMMARIES = ("edge_statistics", "degree")
-
-
-def _is_late(name: str) -> bool:
-    return Choice(name=name).make(INPUTS).late
 
 
 def _design(aggregator: str, depth: int, decay: float, *inputs: str, **settings: object) -> Decisions:
     return design(aggregator, depth, 0.01, decay, *inputs, **{"width": 32, "dropout": 0.2} | settings)
 
 
-class EdgePlaybook(TypedPlaybook):
+class EdgePlaybook(PairPlaybook):
+    subject = "An edge task"
+
     @property
     def space(self) -> str:
         return "edge"
@@ -62,19 +54,3 @@ class EdgePlaybook(TypedPlaybook):
 
     def table(self, problem: Problem) -> Table:
         return EdgeTable(problem)
-
-    def narrowed(self, space: Space) -> Space:
-        space = super().narrowed(space)
-        samplers = [each for each in space.listed("sampler") if name_of(each) in _SAMPLERS]
-        usable = {"sampler": samplers or [_SAMPLERS[self.sampled]], "propagation": ["none"], "subgraphs": ["none"]}
-        inputs = tuple(each for each in space.inputs if not _is_late(name_of(each)))
-        return replace(space.listing(usable), inputs=inputs)
-
-    def refusal(self, architecture: Architecture) -> str | None:
-        if architecture.sampler.name not in _SAMPLERS:
-            return "An edge task needs the states of both ends of each edge.\nUse the sampler full or neighbor."
-        if architecture.propagation != NONE or architecture.subgraphs != NONE:
-            return 'An edge task has no use for "propagation" or "subgraphs".\nLeave them out.'
-        if late := [choice.name for choice in architecture.inputs if _is_late(choice.name)]:
-            return f"The input {late[0]} needs labelled nodes, but here edges are labelled.\nLeave it out."
-        return super().refusal(architecture)

@@ -5,11 +5,9 @@ from dataclasses import replace
 from sane.data.dataset import Problem
 from sane.features.boosting import Table
 from sane.features.pooled import PooledTable
-from sane.searchers.playbooks.node import Playbook, Rival
+from sane.searchers.playbooks.node import Playbook, Rival, block_named, ranking_choice_refusal
 from sane.searchers.standards import design
 from sane.space.architecture import NONE, Architecture
-from sane.space.choice import Choice
-from sane.space.registry import INPUTS
 from sane.space.space import Decisions, Space, name_of
 
 
@@ -20,7 +18,7 @@ def _design(aggregator: str, depth: int, *inputs: str, decay: float = 1e-5, **se
 
 
 def _suits_any_graph(name: str) -> bool:
-    block = Choice(name=name).make(INPUTS)
+    block = block_named(name)
     return not block.transductive and not block.late
 
 
@@ -34,7 +32,7 @@ def refusal_for_graphs(architecture: Architecture) -> str | None:
         return 'These graphs have no types.\nLeave out "heterogeneity" and the layers\' "relations".'
     if bound := [choice.name for choice in architecture.inputs if not _suits_any_graph(choice.name)]:
         return f"The input {bound[0]} describes the nodes of one graph.\nUse degree, returns or colours."
-    return None
+    return ranking_choice_refusal(architecture, "graph")
 
 
 class GraphPlaybook(Playbook):

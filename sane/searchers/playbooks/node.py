@@ -4,14 +4,29 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sane.data.dataset import Problem
+from sane.features.block import Block
 from sane.features.boosting import Table
-from sane.features.pipeline import is_transductive
 from sane.features.trees import StatisticsTable
+from sane.graph.graph import RANKINGS, Level
 from sane.sampling.batch import subgraph_head
 from sane.searchers.standards import SUPERNET_SETTINGS, baseline_settings, sampled_designs, standard_designs
 from sane.space.architecture import NONE, Architecture
 from sane.space.choice import Choice
+from sane.space.registry import INPUTS
 from sane.space.space import Decisions, Space, name_of
+
+
+def block_named(name: str) -> Block:
+    return Choice(name=name).make(INPUTS)
+
+
+def ranking_choice_refusal(architecture: Architecture, level: Level) -> str | None:
+    """For what only a ranking reads, and would otherwise be ignored."""
+    if architecture.training.objective is not None and level not in RANKINGS:
+        return "Only link prediction and alignment have a choice of loss.\nLeave out training.objective."
+    if level != "alignment" and any(choice.name == "anchors" for choice in architecture.inputs):
+        return "The input anchors ties the two graphs of an alignment together.\nLeave it out."
+    return None
 
 
 class Rival(NamedTuple):
@@ -75,8 +90,12 @@ class Playbook:
             space = space.listing({"heterogeneity": ["blind"]})
         if graph.level != "graph":
             space = space.listing({"readout": ["sum"]})
+        if graph.level not in RANKINGS:
+            space = space.listing({"training.objective": [None]})
+        if graph.level != "alignment":
+            space = replace(space, inputs=tuple(entry for entry in space.inputs if name_of(entry) != "anchors"))
         if self.problem.inductive:
-            usable = [entry for entry in space.inputs if not is_transductive(Choice(name=name_of(entry)))]
+            usable = [entry for entry in space.inputs if not block_named(name_of(entry)).transductive]
             space = replace(space, inputs=tuple(usable))
         return space
 
@@ -97,4 +116,4 @@ class Playbook:
                 "On a node task, subgraphs are taken within each target's own subgraph.\n"
                 "Use the sampler shadow_hop or shadow_ppr."
             )
-        return None
+        return ranking_choice_refusal(architecture, self.problem.graph.level)

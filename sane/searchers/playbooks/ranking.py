@@ -5,21 +5,14 @@ from typing import ClassVar
 
 from sane.graph.families import families
 from sane.searchers.playbooks.node import Rival
-from sane.searchers.playbooks.typed import TypedPlaybook
+from sane.searchers.playbooks.pairs import PairPlaybook
 from sane.searchers.standards import design
-from sane.space.architecture import NONE, Architecture
-from sane.space.choice import Choice
-from sane.space.registry import INPUTS
+from sane.space.architecture import Architecture
 from sane.space.space import Decisions, Space, load_space, name_of
 from sane.tasks.objectives import objective_of
 
-_SAMPLERS = ("full", "neighbor")
 _EMBEDDINGS = ("identity", "anchors")
 _USUAL = ("activation", "dropout", "normalise_embedding", "layer_aggregator")
-
-
-def _is_late(name: str) -> bool:
-    return Choice(name=name).make(INPUTS).late
 
 
 def _light(depth: int, rate: float, decay: float, *inputs: str, **settings: object) -> Decisions:
@@ -32,7 +25,8 @@ def _softmax(temperature: float, popularity: float = 0.0) -> Decisions:
     return {"training.objective": "softmax"} | {f"training.objective.softmax.{key}": options[key] for key in options}
 
 
-class _RankingPlaybook(TypedPlaybook):
+class _RankingPlaybook(PairPlaybook):
+    subject = "A ranking"
     embedding: ClassVar[object]  # the input that tells nodes apart where nothing else does
 
     @property
@@ -45,13 +39,8 @@ class _RankingPlaybook(TypedPlaybook):
 
     def narrowed(self, space: Space) -> Space:
         """A featureless node is nothing without an embedding, so that is no decision."""
-        space, schema = super().narrowed(space), self.problem.graph.schema
-        assert schema is not None
-        samplers = [each for each in space.listed("sampler") if name_of(each) in _SAMPLERS]
-        space = space.listing(
-            {"sampler": samplers or [_SAMPLERS[self.sampled]], "propagation": ["none"], "subgraphs": ["none"]}
-        )
-        inputs = [each for each in space.inputs if not _is_late(name_of(each))]
+        space = super().narrowed(space)
+        inputs = list(space.inputs)
         if name_of(self.embedding) not in map(name_of, inputs):
             inputs.append(self.embedding)
         fixed = {f"inputs.{name_of(self.embedding)}": [True]} if self._needs_embeddings else {}
@@ -79,12 +68,6 @@ class _RankingPlaybook(TypedPlaybook):
         return architecture.replace(**unsaid, training=settings["training"] | written)
 
     def refusal(self, architecture: Architecture) -> str | None:
-        if architecture.sampler.name not in _SAMPLERS:
-            return "A ranking needs the embeddings of the nodes that it compares.\nUse the sampler full or neighbor."
-        if architecture.propagation != NONE or architecture.subgraphs != NONE:
-            return 'A ranking has no use for "propagation" or "subgraphs".\nFor LightGCN, use the aggregator lightgcn.'
-        if late := [choice.name for choice in architecture.inputs if _is_late(choice.name)]:
-            return f"The input {late[0]} needs labelled nodes, but here pairs are labelled.\nLeave it out."
         if objective_of(architecture).triples and architecture.heterogeneity.name != "kgat":
             return 'The loss on triples trains KGAT\'s relations.\nUse "heterogeneity": "kgat", or leave "triples" out.'
         return super().refusal(architecture)
