@@ -81,7 +81,7 @@ def with_target(arrays: GraphArrays, target: object) -> GraphArrays:
     if target is None:
         return arrays
     if arrays.y is None or arrays.y.ndim != 2:
-        raise SaneError("A target picks one of the columns of y, and this data has no such choice.\nLeave it out.")
+        raise SaneError("This data has one target, so there is none to choose.\nLeave out --target.")
     if str(target) not in map(str, range(count := arrays.y.shape[1])):
         raise SaneError(f"y has no column {target!r}.\nGive a target from 0 to {count - 1}.")
     return replace(arrays, y=arrays.y[:, int(str(target))])

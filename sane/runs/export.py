@@ -31,10 +31,12 @@ _CONSTRUCTORS: Mapping[Registry, Mapping[str, str]] = {
         "gat_gen_linear": "GATGenLinear({incoming}, {width}, heads={heads})",
         "geniepath": "GeniePath({incoming}, {width})",
         "mlp": "MLP({incoming}, {width}{options})",
+        "lightgcn": "LightGCN({incoming}, {width})",
         "none": "NoNeighbours({incoming}, {width})",
     },
     LAYER_AGGREGATORS: {
         "concat": "Concat()",
+        "unit_concat": "UnitConcat({arguments})",
         "sum": "Sum()",
         "mean": "Mean()",
         "max": "Max()",
@@ -168,7 +170,7 @@ def _constructor(registry: Registry, choice: Choice, **sizes: int) -> str:
     if choice.name not in _CONSTRUCTORS[registry]:
         raise _unexportable(registry, choice)
     options = "".join(f", {name}={value!r}" for name, value in choice.options.items())
-    return _CONSTRUCTORS[registry][choice.name].format(options=options, **sizes)
+    return _CONSTRUCTORS[registry][choice.name].format(options=options, arguments=options.removeprefix(", "), **sizes)
 
 
 def _resizer(incoming: int, width: int) -> str:

@@ -25,6 +25,12 @@ def gcn(p, a, x):
     return normalised(a) @ (x @ p["linear.weight"].T) + p["linear.bias"]
 
 
+def lightgcn(p, a, x):
+    scale = a.sum(1).rsqrt().nan_to_num(posinf=0)
+    smoothed = scale[:, None] * a * scale @ x
+    return affine(p, "resize", smoothed) if p else smoothed
+
+
 def sage(pool):
     return lambda p, a, x: affine(p, "own", x) + affine(p, "neighbours", pool(a, x))
 
@@ -98,6 +104,7 @@ def graphnas(p, a, x, heads=None, weighting="gat", pool="sum"):
 
 FORMULAS = {
     "gcn": gcn,
+    "lightgcn": lightgcn,
     "sage_mean": sage(mean),
     "sage_sum": sage(torch.matmul),
     "sage_max": sage(largest),

@@ -27,6 +27,7 @@ REFERENCES = {
     "concat": lambda p, x: jumping_knowledge("cat", p, x),
     "max": lambda p, x: jumping_knowledge("max", p, x),
     "lstm": lambda p, x: jumping_knowledge("lstm", p, x),
+    "unit_concat": lambda p, x: torch.cat(list(x / x.norm(dim=2, keepdim=True)), dim=1),
     "sum": lambda p, x: x.sum(0),
     "mean": lambda p, x: x.mean(0),
     "attention": lambda p, x: ((x @ p["score.weight"].T).softmax(0) * x).sum(0),

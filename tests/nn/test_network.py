@@ -59,7 +59,7 @@ def inherit(derived, supernet, names, skips, combiner):
         elif parts[2:3] == ["slot"]:
             parts[3] = str(NAMES.index(names[int(parts[1])]))
         weights[key] = shared[".".join(parts)]
-    if combiner == "concat":
+    if combiner.endswith("concat"):
         read = torch.tensor(skips).repeat_interleave(WIDTH)
         weights["readout.0.head.weight"] = weights["readout.0.head.weight"][:, read]
     derived.load_state_dict(weights)

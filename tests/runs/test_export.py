@@ -25,6 +25,9 @@ from sane.tasks.node import Classification, MultiLabel, Regression, task_for
 from sane.training.loop import infer
 from tests.features.problems import awkward_problems, make_problem
 
+UNEXPORTED_INPUTS = ("edge_statistics", "returns", "colours", "identity", "relations", "anchors")
+UNTYPED_PROPAGATIONS = [name for name in PROPAGATIONS.entries if name != "sehgnn"]
+
 
 def architecture_of(*layers, **settings):
     layers = [{"aggregator": layer} if isinstance(layer, str) else layer for layer in layers or ["gcn"]]
@@ -112,11 +115,12 @@ def test_the_options_of_aggregators_give_our_logits(attention):
 @pytest.mark.parametrize(
     "setting",
     [{"layer_aggregator": name} for name in LAYER_AGGREGATORS.entries]
+    + [{"layer_aggregator": {"name": "unit_concat", "first": False}}]
     + [{"activation": name} for name in ACTIVATIONS.entries]
     + [{"normalise_embedding": True}]
     + [{"norm": name} for name in NORMS.entries]
     + [{"scaling": name} for name in SCALINGS.entries]
-    + [{"inputs": [name]} for name in INPUTS.entries],
+    + [{"inputs": [name]} for name in INPUTS.entries if name not in UNEXPORTED_INPUTS],
     ids=str,
 )
 def test_every_other_choice_gives_our_logits_from_the_saved_file(setting, tmp_path):
@@ -127,8 +131,14 @@ def test_every_other_choice_gives_our_logits_from_the_saved_file(setting, tmp_pa
     assert_same_logits(case, case.file["load"](tmp_path / "model.safetensors"))
 
 
+@pytest.mark.parametrize("name", UNEXPORTED_INPUTS)
+def test_an_input_that_a_file_cannot_hold_is_named(name):
+    with pytest.raises(SaneError, match=name):
+        export(architecture_of(inputs=[name]))
+
+
 @pytest.mark.parametrize("directed", [False, True])
-@pytest.mark.parametrize("propagation", [*PROPAGATIONS.entries, {"name": "pprgo", "symmetric": True}], ids=str)
+@pytest.mark.parametrize("propagation", [*UNTYPED_PROPAGATIONS, {"name": "pprgo", "symmetric": True}], ids=str)
 def test_every_propagation_gives_our_logits_with_layers_and_without(propagation, directed):
     problem = make_problem(nodes=30, degree=1, directed=directed, weighted=directed)
     architecture = architecture_of("gcn", "gat", propagation=propagation, inputs=["degree", "labels"] * directed)

@@ -74,7 +74,7 @@ def test_batches_hold_the_graphs_own_links_and_features(name, nodes, edges, flag
             assert np.array_equal(np.hstack(columns), graph.features.dense()[ids])
             assert len(batch.hops) == depth
             for hop in batch.hops:
-                for side, truth in zip(hop, (links, links.T), strict=True):
+                for side, truth in zip(hop[:2], (links, links.T), strict=True):
                     assert side.sender_count == senders >= side.receiver_count == hop.incoming.receiver_count
                     assert truth[ids[side.receivers.numpy()], ids[side.senders.numpy()]].all()
                     assert (side.weights > 0).all() and side.row_normalised.weights.isfinite().all()

@@ -63,7 +63,7 @@ def test_fastgcn_draws_by_the_squared_column_norm():
 
 def test_ladies_draws_only_linked_nodes_and_its_rows_sum_to_one():
     for batch in many(sampler_of("ladies", irregular(60, 200, weighted=True), batch_size=6, nodes=4), 20, depth=3):
-        for hop, _ in batch.hops:
+        for hop, *_ in batch.hops:
             block = local(hop)
             assert hop.sender_count == hop.receiver_count + 4 and block[:, hop.receiver_count :].any(0).all()
             assert_allclose(local(hop.with_loops.row_normalised).sum(1)[block.any(1)], 1, rtol=1e-5)
