@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sane.commands.command import Command
-from sane.data.dataset import Dataset, Problem, joined_labels
+from sane.data.dataset import Dataset, Problem
 from sane.report.findings import Findings
 from sane.runs.folder import FORMAT, SCRATCH
 from sane.runs.members import save_members
@@ -116,7 +116,7 @@ class RunCommand(Command[Run]):
         if name == "members":
             self.listener.stage("Writing the predictions")
             if rule.kind == "ranking":
-                known = joined_labels(*dataset.labelled_parts)
+                known = dataset.known_labels
                 self._write_lists(folder, Recommender(members, problem.graph, dataset.ids, problem.train, known))
             else:
                 chunks = averaged_chunks(rule, members, problem.graph, threads=self.resources.cores)
@@ -136,7 +136,7 @@ class RunCommand(Command[Run]):
 
 def _with_all_labels(dataset: Dataset) -> Problem:
     """A class that only the test split has stays out, as the networks have no output for it."""
-    problem, known = dataset.problem, joined_labels(*dataset.labelled_parts)
+    problem, known = dataset.problem, dataset.known_labels
     if problem.target.kind == "ranking":
         return replace(problem, graph=with_links(problem.graph, known), train=known)
     if problem.target.kind == "classification":

@@ -95,6 +95,11 @@ class Dataset:
     encoding: dict[str, Any] = field(default_factory=dict)  # JSON that encodes new tables the same way
     # What gives these nodes' features again, as arguments of `Run.predict`; empty if they came from memory.
     origin: dict[str, str] = field(default_factory=dict)
+    unscored: Labels | None = None  # held-out links that an earlier link gives away: known, but not judged
+
+    @property
+    def known_labels(self) -> Labels:
+        return joined_labels(*self.labelled_parts, *filter(None, [self.unscored]))
 
     @property
     def labelled_parts(self) -> list[Labels]:

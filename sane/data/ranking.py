@@ -46,7 +46,11 @@ def link_dataset(
         others = [each if each.places is None else each.take(np.isin(each.places, trained.places)) for each in others]
     graph = typed_graph(nodes, [trained, *others], "link", memory)
     lines += [*echo_lines, f"Target: links of {quoted(links.name)}; the graph holds only those for training"]
-    return _ranking_dataset(name, nodes, graph, links, parts, split.description, metric, [*notes, *lines])
+    dataset = _ranking_dataset(name, nodes, graph, links, parts, split.description, metric, [*notes, *lines])
+    assert graph.schema is not None
+    listed = _keys(links, unordered=links.undirected)
+    replies = key_ends(distinct(listed[usable & ~are_among(listed, listed[np.concatenate(parts)])]))
+    return replace(dataset, unscored=Labels(*graph_ends(graph.schema, replace(links, ends=replies))))
 
 
 def alignment_dataset(

@@ -7,7 +7,7 @@ from sane.runs.stored_graph import arrays_of, digest_of
 def fingerprint(dataset: Dataset) -> str:
     """Run folders are recognised by it, so it must never change for the same data."""
     problem = dataset.problem
-    labelled = [labels for labels in (problem.train, problem.validation, dataset.test) if labels]
+    labelled = [*dataset.labelled_parts, *filter(None, [dataset.unscored])]
     arrays = [*arrays_of(problem.graph, dataset.ids).values(), problem.test_rows]
     arrays += [part for labels in labelled for part in (labels.rows, labels.values)]
     return digest_of(arrays, repr((problem.target, problem.metric, problem.inductive, dataset.encoding)))

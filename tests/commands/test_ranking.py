@@ -197,3 +197,12 @@ def test_every_searcher_can_be_compared(tmp_path):
         )
     assert not comparison.result["failures"]
     assert list(comparison.result["winners"]) == searchers
+
+
+def test_a_held_out_reply_to_a_training_link_is_not_scored_but_is_never_offered():
+    follows = [(f"n{each}", f"n{(each + step) % 12}") for step in (1, 2, 3, 4) for each in range(12)]
+    frame = pd.DataFrame([*follows, ("n1", "n0")], columns=["from", "to"]).assign(day=range(49))
+    dataset = sane.from_tables(edges=frame, task="link", directed=True, split_by="time:day")
+    assert sum(len(part.rows) for part in dataset.labelled_parts) == 48
+    offered = train(dataset, epochs=1).predict(top=12)
+    assert set(offered[offered.source == "n1"].destination) == {f"n{each}" for each in range(6, 12)}
