@@ -36,7 +36,7 @@ def link_dataset(
     if links.source == links.destination:
         usable &= links.ends[0] != links.ends[1]
     if not isinstance(split, Split):
-        split = _split_within_sources(links, keys, np.flatnonzero(usable), seed_of(split))
+        split = _seeded_split(links, keys, np.flatnonzero(usable), seed_of(split))
     parts, lines = _parts(split, keys, usable)
     if dropped := int(np.count_nonzero(~usable)):
         lines.append(f"Left out: {counted(dropped, 'link')} of weight 0, or from a node to itself")
@@ -90,19 +90,21 @@ def _keys(edges: EdgeSet, *, unordered: bool, flipped: bool = False) -> np.ndarr
     return pair_keys(first, second)
 
 
-def _split_within_sources(links: EdgeSet, keys: np.ndarray, rows: np.ndarray, seed: int) -> Split:
-    """Each source's first link, in a seeded order, trains. The order of the rows changes nothing."""
+def _seeded_split(links: EdgeSet, keys: np.ndarray, rows: np.ndarray, seed: int) -> Split:
+    """Of directed links, each source's first in a seeded order trains. The order of the rows changes nothing."""
     generator = np.random.default_rng(seed)
     pairs, pair_of_row = np.unique(keys[rows], return_inverse=True)
     if links.undirected:
-        sources = _oriented(pairs)[0]
-    else:  # a pair that is listed both ways trains if either of its sources needs it
-        listed, listed_of_row = np.unique(_keys(links, unordered=False)[rows], return_inverse=True)
-        sources = key_ends(listed)[0]
+        # Both ends are candidates too, and a fixed share of a node's links would let its degree give the rest away.
+        positions = generator.permutation(len(pairs)) / max(len(pairs), 1)
+        return split_at(rows, positions[pair_of_row], f"random {_shares(PAIR_BOUNDS)}, seed {seed}", PAIR_BOUNDS)
+    # A pair that is listed both ways trains if either of its sources needs it.
+    listed, listed_of_row = np.unique(_keys(links, unordered=False)[rows], return_inverse=True)
+    sources = key_ends(listed)[0]
     ranks, sizes = ranks_within(sources, generator)
     # One offset for each source rounds its shares at random, so that sources of few links are held out too.
     positions = (ranks + generator.random(int(sources.max(initial=0)) + 1)[sources]) / sizes
-    positions = np.where(ranks == 0, 0, positions)[pair_of_row if links.undirected else listed_of_row]
+    positions = np.where(ranks == 0, 0, positions)[listed_of_row]
     earliest = np.ones(len(pairs))
     np.minimum.at(earliest, pair_of_row, positions)
     description = f"random {_shares(PAIR_BOUNDS)} within each source, seed {seed}"

@@ -41,7 +41,7 @@ def test_held_out_links_never_carry_messages(listed, form, unmirrored, seed):
     for part in filter(None, held_out):
         assert not joined[part.rows, part.values].any()
         assert not joined[part.values, part.rows].any()
-        assert set(part.rows) <= set(train.rows)
+        assert undirected or set(part.rows) <= set(train.rows)
         assert (np.diff(part.rows) >= 0).all()
     labelled = [pair for pairs in pairs_by_id(dataset) for pair in pairs]
     same = frozenset if undirected else tuple
@@ -173,3 +173,14 @@ def test_a_first_link_is_not_lost_to_a_missing_header(tmp_path):
 def test_a_ranking_that_is_already_read_cannot_be_made_inductive():
     with pytest.raises(SaneError, match="hides no node"):
         load_dataset(from_tables(edges=listens(), task="link"), inductive=True)
+
+
+@pytest.mark.parametrize("undirected", [False, True])
+def test_in_a_random_graph_a_candidates_degree_says_nothing_of_its_held_out_links(undirected):
+    links = EdgeSet(
+        "links", "a", "a", np.random.default_rng(0).integers(20_000, size=(2, 200_000)), undirected=undirected
+    )
+    dataset = link_dataset("random", [NodeSet("a", no_features(20_000), numbered_ids(20_000))], [links])
+    degrees, test = np.diff(dataset.problem.graph.links.indptr), dataset.test
+    wanted = np.r_[test.values, test.rows] if undirected else test.values
+    assert degrees[wanted].mean() == pytest.approx(degrees.mean(), abs=0.1)
