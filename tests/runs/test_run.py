@@ -212,6 +212,14 @@ def test_a_run_of_format_1_still_opens_and_predicts():
     np.testing.assert_allclose(probabilities(run.predict(nodes=nodes, edges=edges)), probabilities(saved), atol=1e-4)
 
 
+@pytest.mark.parametrize("kind", ["typed", "edge", "link", "alignment", "graph"])
+def test_a_stored_run_of_each_kind_still_opens_and_predicts(kind):
+    folder = Path(__file__).parent / f"format_1_{kind}"
+    saved = pd.read_csv(folder / "predictions.csv").filter(regex="^(p_|score$)")
+    assert saved.size
+    np.testing.assert_allclose(sane.load(folder).predict()[saved.columns], saved, atol=1e-3)
+
+
 def test_the_command_behind_a_run_of_format_1_is_still_recognised():
     folder = Path(__file__).parent / "format_1"
     stored = json.loads((folder / "run.json").read_text())["command"]
