@@ -18,7 +18,9 @@ FORMAT = 1
 SCRATCH = ".unfinished"  # checkpoints and the like, kept only until the command has finished
 # Everything that a command writes. result.json comes last, and marks it as finished.
 _ALWAYS = ("run.json", "journal.jsonl", "report.html", "result.json")
-CONTENTS = ("graph.safetensors", "architecture.json", "trials.csv", "members", "portable", "predictions.csv", *_ALWAYS)
+PAIRS = "pairs.safetensors"
+_MODELS = ("architecture.json", "members", "portable")
+CONTENTS = ("graph.safetensors", PAIRS, *_MODELS, "trials.csv", "predictions.csv", *_ALWAYS)
 _PICTURES = ("efficiency.png", "efficiency.pdf", "scores.png", "scores.pdf")
 COMPARISON_CONTENTS = ("curves.csv", "summary.csv", *_PICTURES, *_ALWAYS)
 

@@ -17,6 +17,7 @@ from sane.features.member import Member, outputs
 from sane.features.rankers import scorers_of
 from sane.graph.graph import Graph
 from sane.report.wording import format_duration
+from sane.runs.folder import PAIRS
 from sane.runs.given_pairs import read_pairs
 from sane.runs.tables import embedding_rows, node_names
 from sane.storage.arrays import load_arrays, save_arrays
@@ -26,17 +27,16 @@ from sane.tasks.scorers import Factors, averaged, best_candidates, ranking_cost
 
 TOP = 20
 MOST_LISTED = 20_000_000_000  # sources × candidates, about a minute's work: more are listed only on request
-_FILE = "pairs.safetensors"
 
 
 def save_pairs(folder: Path, fitted: Labels, known: Labels) -> None:
     """Those that the members were trained on, and all that the user gave."""
     parts = {"fitted": fitted, "known": known}
-    save_arrays(folder / _FILE, {name: np.stack([each.rows, each.values]) for name, each in parts.items()})
+    save_arrays(folder / PAIRS, {name: np.stack([each.rows, each.values]) for name, each in parts.items()})
 
 
 def load_pairs(folder: Path) -> tuple[Labels, Labels]:
-    arrays = load_arrays(folder / _FILE)
+    arrays = load_arrays(folder / PAIRS)
     return Labels(*arrays["fitted"]), Labels(*arrays["known"])
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,8 @@ def built_in(entries):
 
 def check_trains_saves_and_reloads(architecture, dataset):
     run = sane.train(architecture, dataset, epochs=2, quiet=True)
-    saved, again = pd.read_csv(run.folder / "predictions.csv"), sane.load(run.folder).predict()
+    with TemporaryDirectory() as folder:
+        saved, again = pd.read_csv(run.folder / "predictions.csv"), sane.load(run.save(folder)).predict()
     numbers = saved.filter(regex="^(p_|score$)").columns
     assert len(numbers)
     assert np.isfinite(saved[numbers]).all(axis=None)
