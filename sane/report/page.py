@@ -24,6 +24,7 @@ def render(page: str, result: dict[str, Any], **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
+        baseline_name=lambda key: verdict.baseline_names(key)[0],
         counted=counted,
         metric_name=wording.metric_name,
         describe=wording.describe,

@@ -98,3 +98,11 @@ def test_the_page_ignores_the_users_matplotlib_settings():
     with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
         assert render_page(findings) == plain
         assert matplotlib.rcParams["font.size"] == 30
+
+
+def test_relations_are_listed_with_what_they_were_worth_and_their_names_stay_text():
+    relations = [{"name": "<script>writes", "loss": 0.125}, {"name": "cites", "loss": -0.004}]
+    page = Page(make_findings(result=make_result(relations=relations, level="edge"), trials=0, depth=0))
+    assert "<script>writes 12.5 cites −0.4" in page.text
+    assert "script" not in page.tags
+    assert "test edges" in page.text

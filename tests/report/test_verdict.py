@@ -54,3 +54,9 @@ def test_nothing_is_claimed_without_a_real_baseline(baselines):
 def test_the_test_score_leads_where_there_is_one(tested, split):
     result = make_result(tested=tested)
     assert contenders(result)[0].headline is result[split]
+
+
+def test_types_get_credit_only_if_the_winner_reads_them():
+    result = make_result(0.9, {"blind": 0.8})
+    assert answers(result)[0] == "No"
+    assert answers(result, ARCHITECTURE.replace(heterogeneity="rgcn"))[0] == "Yes"

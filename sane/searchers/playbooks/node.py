@@ -85,7 +85,7 @@ class Playbook:
         if not graph.directed:
             space = space.fixing({"directions": "incoming"})
         if not graph.features.numbers.shape[1]:
-            space = space.fixing({"scaling": "none"})
+            space = space.listing({"scaling": ["none"]})
         if graph.schema is None:
             space = space.listing({"heterogeneity": ["blind"]})
         if graph.level != "graph":
