@@ -17,7 +17,7 @@ from sane.report.wording import format_duration
 from sane.runs.ranking_scores import ranking_seconds, refit_growth
 from sane.sampling.sampler import is_large
 from sane.searchers.allowance import Budget, Plan
-from sane.searchers.baselines import fit_baselines
+from sane.searchers.baselines import best_blind, fit_baselines
 from sane.searchers.checkpoints import Checkpoints
 from sane.searchers.finalists import FINALISTS, best_on_the_whole, finalists_beside, whole_job, whole_training
 from sane.searchers.finals import Ensemble, Predictions, ensemble_of, trained
@@ -160,6 +160,8 @@ class SearchCommand(RunCommand):
         search.chores.append(lambda: import_module("sane.report.plots"))
         winner = run_searcher(self.searcher, search)
         search.meanwhile()
+        if "blind" in baselines and not winner.architecture.is_blind:
+            baselines["blind"] = best_blind(search, baselines["blind"])
         product = Product(winner.architecture, {}, baselines, search.trials, search.slots, left_out)
         if seeds:
             contenders = finalists_beside(search, winner) if self.trainer.sample else [winner]

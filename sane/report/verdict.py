@@ -15,7 +15,7 @@ _BASELINES = {
     "gcn": ("GCN", "a standard GCN"),
     "sgc": ("SGC", "SGC"),
     "gin": ("GIN", "a standard GIN"),
-    "blind": ("Type-blind GNN", "a briefly tuned network that sees no types"),
+    "blind": ("Type-blind GNN", "the best network found that sees no types"),
     "lightgcn": ("LightGCN", "LightGCN"),
     "kgat": ("KGAT", "KGAT"),
     "ease": ("EASE", "EASE, a linear item-item model"),
@@ -101,7 +101,7 @@ def verdicts(result: dict[str, Any], architecture: Architecture) -> list[Verdict
             found.append(Verdict(question, "No", "noise", "The best network that was found reads no links."))
     if blind := next((baseline for baseline in baselines if baseline.key == "blind"), None):
         question = "Did the types help?"
-        if architecture.reads_types or architecture.propagation.name == "sehgnn":
+        if not architecture.is_blind:
             found.append(_judged(question, blind, result["metric"], "{}"))
         else:
             found.append(Verdict(question, "No", "noise", "The best network that was found is blind to types."))

@@ -1,6 +1,7 @@
 """What the winner is compared with: on the same split, by the same trainer, and tuned on validation."""
 
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from sane.searchers.search import Search
 from sane.space.architecture import Architecture
 from sane.storage.arrays import release_pages
 
-_SHARES = {"sgc": 0.04, "trees": 0.05, "ranking": 0.12}  # of the allowance
+_SHARES = {"sgc": 0.04, "trees": 0.05, "ranking": 0.12, "blind": 0.05}  # of the allowance
 _LEAST_FOR_RANKING = 25.0  # counted seconds, without a budget; on a small graph they take only a part
 _OVERRUN = 1.5  # times its counted seconds, for a baseline under a budget
 _TREES_COST = 2.0  # counted seconds: they bound their own work
@@ -28,6 +29,18 @@ def fit_baselines(search: Search, seeds: int, left_out: dict[str, str]) -> dict[
     if lab.trainer.task.kind == "ranking":
         return _of_ranking(standard, seeds, left_out)
     return _of_labels(standard, seeds)
+
+
+def best_blind(search: Search, baseline: Predictions) -> Predictions:
+    """The search's best type-blind trial, if it validates better: types must not get the credit for tuning."""
+    lab, trainer = search.lab, search.lab.trainer
+    trial = next((trial for trial in search.ranked() if trial.architecture.is_blind), None)
+    merit = fmean(score.merit for score in baseline.judged(trainer.task, trainer.problem))
+    if trial is None or trial.merit <= merit or trainer.sample:
+        return baseline
+    seconds = search.limits(_SHARES["blind"] * search.total).batch
+    found = ensemble_of(lab, trained(lab, [search.job(trial.architecture)], seconds)).predictions
+    return found if found.judged(trainer.task, trainer.problem)[0].merit > merit else baseline
 
 
 def _networks(search: Search, seeds: int) -> dict[str, Predictions]:
@@ -85,7 +98,7 @@ def _trees(bench: Bench, seed: int, seconds: float, rows: np.ndarray) -> np.ndar
 
 def _tuned_network(search: Search, rival: Rival, seeds: int) -> Predictions | None:
     designs = [search.cut_to_fit(each)[0] for each in rival.designs]
-    return _best_of(search, designs, rival.share * search.total, seeds)
+    return _best_of(search, designs, rival.share * search.total, seeds, rival.fewest)
 
 
 def _tuned_sgc(search: Search, seeds: int) -> Predictions | None:
@@ -100,10 +113,12 @@ def _tuned_sgc(search: Search, seeds: int) -> Predictions | None:
     return predictions
 
 
-def _best_of(search: Search, designs: list[Architecture], share: float, seeds: int) -> Predictions | None:
+def _best_of(
+    search: Search, designs: list[Architecture], share: float, seeds: int, fewest: int = 1
+) -> Predictions | None:
     """Tries as many designs, and then seeds of the best, as its share allows. None if every one fails."""
     lab = search.lab
-    affordable = max(int(share / search.full_cost(designs[0])), 1)
+    affordable = max(int(share / search.full_cost(designs[0])), fewest)
     epochs = max(USEFUL_EPOCHS, 2 * int(share / len(designs) / search.epoch_cost(designs[0]) / 2))
     jobs = [search.job(architecture, epochs) for architecture in designs[:affordable]]
     outcomes = lab.run(jobs, search.limits(2 * share), needed=True)

@@ -198,6 +198,11 @@ class Architecture(_Strict):
         return self.from_dict(self.model_dump(mode="json", exclude_none=True, exclude_unset=True) | changes)
 
     @property
+    def is_blind(self) -> bool:
+        """Whether its messages ignore the types."""
+        return not self.reads_types and self.propagation.name != "sehgnn"
+
+    @property
     def reads_types(self) -> bool:
         """Whether its layers need to know each edge's relation."""
         return self.heterogeneity != BLIND or any(layer["relations"] is not None for layer in self.live_layers())

@@ -34,6 +34,7 @@ class Rival(NamedTuple):
 
     designs: list[Decisions]
     share: float  # of the allowance
+    fewest: int = 1  # designs to try, whatever they cost
 
 
 @dataclass(frozen=True)

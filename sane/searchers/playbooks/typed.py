@@ -47,7 +47,7 @@ class TypedPlaybook(Playbook):
 
     def rivals(self) -> dict[str, Rival]:
         designs = blind_designs(self.sampled)
-        blind = Rival([each | self._inputs for each in designs], 0.12)
+        blind = Rival([each | self._inputs for each in designs], 0.12, fewest=1 if self.sampled else 2)
         return {"blind": blind, "mlp": Rival(baseline_settings("none"), 0.04)}
 
     def narrowed(self, space: Space) -> Space:
