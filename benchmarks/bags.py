@@ -89,12 +89,12 @@ def plot(results):
     accuracy, cost = figure.subplots(1, 2, sharex=True)
     for (name, model), points in results.items():
         scores, seconds = np.transpose(points)
-        accuracy.plot(FRACTIONS, 100 * scores, marker="o", label=f"{model} on {name}")
-        cost.plot(FRACTIONS, 100 * seconds / seconds[-1], marker="o")
+        accuracy.plot(FRACTIONS, 100 * scores, marker="o")
+        cost.plot(FRACTIONS, 100 * seconds / seconds[-1], marker="o", label=f"{model} on {name}")
     for axes, title in ((accuracy, "Test accuracy, %"), (cost, "Time of an epoch, % of the whole bag's")):
         axes.set(xscale="log", xlabel="Fraction of each bag in a training step", title=title)
         axes.set_xticks(FRACTIONS, map(str, FRACTIONS))
-    accuracy.legend(frameon=False)
+    cost.legend(frameon=False)
     figure.savefig(ROOT / "results" / "bags.png", dpi=130)
     return "![Accuracy and time against the fraction](bags.png)"
 

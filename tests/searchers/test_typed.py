@@ -157,3 +157,20 @@ def test_the_matrices_formed_for_many_relations_are_counted_as_memory(name):
         data["paper", f"r{kind}", "paper"].edge_index = torch.tensor([[0], [1]])
     cost = CostModel(trainer_for(data)).of(network(heterogeneity=name, width=256))
     assert cost.memory - 24 * cost.parameters > 1000 * 256 * 256 * 4
+
+
+def test_the_blind_baseline_is_no_worse_than_the_searchs_own_blind_trials(monkeypatch):
+    no_links = {"aggregator": "none", "depth": 1, "width": 16}
+    monkeypatch.setattr("sane.searchers.playbooks.typed.blind_designs", lambda sampled: [no_links])
+
+    def typed_wins(search):
+        trials = [
+            search.add(search.cut_to_fit({"heterogeneity": name, "depth": 1}), "standard") for name in ("blind", "rgcn")
+        ]
+        search.train(trials)
+        return trials[1]
+
+    monkeypatch.setattr("sane.commands.search.run_searcher", lambda searcher, search: typed_wins(search))
+    run = sane.search(academic(), seeds=1, quiet=True)
+    assert run.result["baselines"]["blind"]["validation"]["ensemble"] == pytest.approx(run.trials.validation[0])
+    assert run.trials.validation[0] > run.result["baselines"]["mlp"]["validation"]["ensemble"]
