@@ -2,11 +2,12 @@
 
 Each labelled node is the hub of a wheel: its 12 neighbours form four cycles of 3, three of 4, two of 6 or one of 12,
 and that is its class, so chance is 25%. Every rim node also has two links to random rim nodes, which join the wheels
-into one graph. Degrees are alike in all classes, and the 8 features are noise. Each row is a search with the same
-budget on 10,000 nodes: of the `subgraphs` space, of that space without subgraphs but with more shaDow samplers, and
-of the default space on the full graph.
+into one graph. Degrees are alike in all classes. The 8 features are constant, or else noise, which tells nodes apart
+and so lets even a plain network find some cycles. Each row is a search with the same budget on 10,000 nodes: of the
+`subgraphs` space, of that space without subgraphs but with more shaDow samplers, and of the default space on the full
+graph.
 
-The cost is that of the first search's winner on larger graphs of the same kind: CPU time on one thread for each
+The cost is that of the combination's winner with noise, on larger graphs of the same kind: CPU time on one thread for each
 target, drawing its subgraph and building its bag included. It is the least of 5 turns of 512 targets.
 """
 
@@ -31,7 +32,7 @@ RIM, CYCLES = 12, np.array([3, 4, 6, 12])
 SIZES, TURN = (10_000, 100_000, 1_000_000), 512
 
 
-def wheels(nodes, seed=0):
+def wheels(nodes, noise=True, seed=0):
     rng, hubs = np.random.default_rng(seed), nodes // (RIM + 1)
     classes, places = rng.permutation(hubs) % len(CYCLES), np.arange(RIM)
     rims, lengths = hubs + np.arange(hubs * RIM).reshape(hubs, RIM), CYCLES[classes][:, None]
@@ -44,7 +45,7 @@ def wheels(nodes, seed=0):
     names, labels = rng.permutation(hubs * (RIM + 1)), np.full(hubs * (RIM + 1), -1)
     labels[names[:hubs]] = classes
     x = torch.from_numpy(rng.normal(size=(len(names), 8)).astype(np.float32))
-    return Data(x, torch.from_numpy(names[edges]), y=torch.from_numpy(labels))
+    return Data(x if noise else torch.ones_like(x), torch.from_numpy(names[edges]), y=torch.from_numpy(labels))
 
 
 def spaces():
@@ -54,8 +55,8 @@ def spaces():
     return {"Subgraphs inside shaDow": combination, "Plain shaDow": plain, "Full graph": "default"}
 
 
-def search(space):
-    run = sane.search(wheels(SIZES[0]), space=space, budget=BUDGET, seeds=3, quiet=True)
+def search(space, noise):
+    run = sane.search(wheels(SIZES[0], noise), space=space, budget=BUDGET, seeds=3, quiet=True)
     return run.result | {"winner": run.architecture.to_dict()}
 
 
@@ -84,10 +85,14 @@ def microseconds(architecture, nodes):
 
 
 def main():
-    results = {name: remembered("combination", name, partial(search, space)) for name, space in spaces().items()}
-    winners = {name: Architecture.from_dict(result["winner"]) for name, result in results.items()}
-    scores = [[name, *scores_of(result, "accuracy"), describe(winners[name], 120)] for name, result in results.items()]
-    threads, winner = torch.get_num_threads(), winners["Subgraphs inside shaDow"]
+    results = {
+        (features, name): remembered("combination", f"{features} {name}", partial(search, space, features == "noise"))
+        for features in ("constant", "noise")
+        for name, space in spaces().items()
+    }
+    winners = {key: Architecture.from_dict(result["winner"]) for key, result in results.items()}
+    scores = [[*key, *scores_of(result, "accuracy"), describe(winners[key], 120)] for key, result in results.items()]
+    threads, winner = torch.get_num_threads(), winners["noise", "Subgraphs inside shaDow"]
     torch.set_num_threads(1)
     costs = {size: remembered("combination", str(size), partial(microseconds, winner, size)) for size in SIZES}
     torch.set_num_threads(threads)
@@ -96,7 +101,7 @@ def main():
         "combination",
         "Subgraph networks on a node task",
         __doc__,
-        table([f"Search of {BUDGET}", "Test accuracy", "Ensemble", "Winner"], scores),
+        table(["Features", f"Search of {BUDGET}", "Test accuracy", "Ensemble", "Winner"], scores),
         table(["Nodes", "Training a target", "Predicting a target"], rows),
     )
 
