@@ -7,8 +7,8 @@ and so lets even a plain network find some cycles. Each row is a search with the
 `subgraphs` space, of that space without subgraphs but with more shaDow samplers, and of the default space on the full
 graph.
 
-The cost is that of the combination's winner with noise, on larger graphs of the same kind: CPU time on one thread for each
-target, drawing its subgraph and building its bag included. It is the least of 5 turns of 512 targets.
+The cost is that of the combination's winner with noise, on larger graphs of the same kind: CPU time on one thread for
+each target, drawing its subgraph and building its bag included. It is the least of 5 turns of 512 targets.
 """
 
 import time
