@@ -80,3 +80,8 @@ def test_hidden_edges_reach_neither_the_links_nor_the_statistics():
 def test_what_an_edge_task_cannot_use_is_refused(settings):
     with pytest.raises(sane.SaneError, match="edge"):
         sane.train(architecture(**settings), edge_task(), quiet=True)
+
+
+def test_a_batch_size_of_edges_is_not_silently_ignored_on_nodes():
+    with pytest.raises(sane.SaneError, match="to the sampler"):
+        sane.train(architecture(training={"batch_size": 32}), "demo:100", quiet=True)

@@ -91,6 +91,8 @@ class Playbook:
             space = space.listing({"heterogeneity": ["blind"]})
         if graph.level != "graph":
             space = space.listing({"readout": ["sum"]})
+        if graph.level == "node":
+            space = space.listing({"training.batch_size": [None]})
         if graph.level not in RANKINGS:
             space = space.listing({"training.objective": [None]})
         if graph.level != "alignment":
@@ -117,4 +119,6 @@ class Playbook:
                 "On a node task, subgraphs are taken within each target's own subgraph.\n"
                 "Use the sampler shadow_hop or shadow_ppr."
             )
+        if architecture.training.batch_size and self.problem.graph.level == "node":
+            return 'training.batch_size counts graphs, edges or links.\nFor nodes, give "batch_size" to the sampler.'
         return ranking_choice_refusal(architecture, self.problem.graph.level)
