@@ -2,10 +2,12 @@
 
 Each labelled node is the hub of a wheel: its 12 neighbours form four cycles of 3, three of 4, two of 6 or one of 12,
 and that is its class, so chance is 25%. Every rim node also has two links to random rim nodes, which join the wheels
-into one graph. Degrees are alike in all classes. The 8 features are constant, or else noise, which tells nodes apart
-and so lets even a plain network find some cycles. Each row is a search with the same budget on 10,000 nodes: of the
-`subgraphs` space, of that space without subgraphs but with more shaDow samplers, and of the default space on the full
-graph.
+into one graph. Degrees are alike in all classes. The 8 features are constant, or else noise. Each row is a search with
+the same budget on 10,000 nodes: of the `subgraphs` space; without subgraphs, on the same whole wheels; without
+subgraphs but free to choose among more shaDow samplers; and of the default space on the full graph.
+
+Anything that breaks a wheel's symmetry lets a plain network find some of its cycles. Noise does, by telling nodes
+apart, and so does a sampler that keeps only a part of the wheel.
 
 The cost is that of the combination's winner with noise, on larger graphs of the same kind: CPU time on one thread for
 each target, drawing its subgraph and building its bag included. It is the least of 5 turns of 512 targets.
@@ -52,7 +54,12 @@ def spaces():
     combination = load_space("subgraphs")
     wider = [{"name": "shadow_hop", "hops": 2, "fanout": 16, "readout": ["mean", "target"]}, "shadow_ppr"]
     plain = combination.listing({"subgraphs": ["none"], "sampler": [*combination.listed("sampler"), *wider]})
-    return {"Subgraphs inside shaDow": combination, "Plain shaDow": plain, "Full graph": "default"}
+    return {
+        "Subgraphs inside shaDow": combination,
+        "Plain shaDow, whole wheels": plain.listing({"sampler": combination.listed("sampler")[:1]}),
+        "Plain shaDow": plain,
+        "Full graph": "default",
+    }
 
 
 def search(space, noise):

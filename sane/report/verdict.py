@@ -1,6 +1,6 @@
 """Did the graph help, and was the search worth it? Both are read from result.json."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sane.report.wording import format_amount, is_error
@@ -102,7 +102,9 @@ def verdicts(result: dict[str, Any], architecture: Architecture) -> list[Verdict
     if blind := next((baseline for baseline in baselines if baseline.key == "blind"), None):
         question = "Did the types help?"
         if not architecture.is_blind:
-            found.append(_judged(question, blind, result["metric"], "{}"))
+            judged = _judged(question, blind, result["metric"], "{}")
+            advice = " That one had far less tuning: `sane compare --searchers sane,blind` evens it out."
+            found.append(replace(judged, reason=judged.reason + advice * (judged.standing == "ahead")))
         else:
             found.append(Verdict(question, "No", "noise", "The best network that was found is blind to types."))
     if any(baseline.key != "trivial" for baseline in baselines):
