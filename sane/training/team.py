@@ -1,5 +1,6 @@
 """The processes that torchrun starts. The first runs the command, and the others join in each of its trainings."""
 
+import atexit
 import hashlib
 import os
 from collections.abc import Callable, Iterable
@@ -43,6 +44,12 @@ def check_identical(arrays: Iterable[np.ndarray]) -> None:
         raise RuntimeError("the processes' weights drifted apart")
 
 
+def _disband() -> None:
+    """A group's thread that outlives the interpreter aborts the process."""
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+
+
 class Team:
     """A `Runner` whose every call runs in all the processes at once."""
 
@@ -51,6 +58,7 @@ class Team:
         self._take_device()
         if not distributed.is_initialized():
             distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+            atexit.register(_disband)
 
     def _take_device(self) -> None:
         """Each thread must choose its GPU anew."""
