@@ -28,7 +28,7 @@ def blind_designs(sampled: bool) -> list[Decisions]:
         return [_typed("blind", 2, "relations", aggregator=name, **_PLENTY) for name in ("sage_mean", "gat")]
     return [
         _typed("blind", 2, aggregator="gcn"),
-        _typed("blind", 4, "labels", **_FAR | {"aggregator": "sage_mean"}),
+        _typed("blind", 4, "labels", **_FAR) | {"aggregator": "sage_mean"},
         _typed("blind", 4, **_FAR),
         _typed("blind", 2, aggregator="gat", skip=False, activation="elu", heads=4),
         _typed("blind", 2, "relations", input_dropout=0.2, norm="layer"),
