@@ -135,9 +135,6 @@ class DrawingSampler(Sampler):
         nodes = len(draw.nodes)
         return Shape(nodes, len(draw.positions), hop_sizes(draw.hops), self._entries(nodes), self.links_read(draw))
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
-
     def adjacency(self, block: Block, degrees: np.ndarray) -> Adjacency:
         offsets, senders, weights = map(self.tensor, (block.offsets.astype(np.int64, copy=False), *block[1:]))
         return Adjacency(offsets, senders, weights, self.tensor(degrees), bool((block.weights != 1).any()))
@@ -192,6 +189,26 @@ class TargetSampler(DrawingSampler):
     def pilot(self, depth: int) -> Draw:
         size = math.ceil(len(self.rows) / self.step_count())
         return self.draw(np.random.default_rng(0).choice(len(self.rows), size, replace=False), depth, 0)
+
+
+def distinct_nodes(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique` with its inverse, without the sort."""
+    is_there = np.zeros(nodes.max() + 1, bool)
+    is_there[nodes] = True
+    return np.flatnonzero(is_there), np.cumsum(is_there)[nodes] - 1
+
+
+def batch_around(
+    sampler: Sampler, positions: np.ndarray, inputs: NodeInputs, depth: int, seed: int
+) -> tuple[Batch, Tensor]:
+    """A batch that has these of the sampler's rows among its targets, and their places there. They may repeat."""
+    if isinstance(sampler, TargetSampler):
+        targets, places = distinct_nodes(positions)
+        return sampler.batch_of(targets, inputs, depth, seed), sampler.tensor(places)
+    (batch,) = sampler.batches(inputs, depth)
+    assert batch.positions is not None
+    order = torch.arange(len(batch.positions), device=sampler.device)
+    return batch, torch.empty_like(order).index_copy_(0, batch.positions, order)[sampler.tensor(positions)]
 
 
 def nested(whole: Hop, sizes: Sequence[int]) -> list[Hop]:

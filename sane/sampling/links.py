@@ -8,14 +8,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy import sparse
 from torch import Tensor
 
 from sane.graph.adjacency import Adjacency
 from sane.graph.graph import Graph
 from sane.sampling.batch import Batch, NodeInputs
-from sane.sampling.drawing import Batches, TargetSampler
+from sane.sampling.drawing import Batches, TargetSampler, batch_around, distinct_nodes
 from sane.sampling.sampler import Sampler, SetUp, Shape
 
 _WHOLE_BATCH, _DRAWN_BATCH = 1 << 16, 1 << 12  # pairs in a step that computes every node, or only those it needs
@@ -107,24 +106,26 @@ class LinkSampler(Sampler):
     def _batch(self, inputs: NodeInputs, depth: int, seed: int) -> LinkBatch:
         generator = np.random.default_rng(seed)
         chosen = generator.choice(len(self.rows), self.size, replace=False, shuffle=False)
-        (sources, rows), (destinations, columns) = (_distinct(end[chosen]) for end in (self.rows, self.destinations))
+        (sources, rows), (destinations, columns) = (
+            distinct_nodes(end[chosen]) for end in (self.rows, self.destinations)
+        )
         pairs = sparse.csr_array((np.ones(len(chosen), np.float32), (rows, columns)))
         groups, ways = [sources, destinations], list[Way]()
         for end, chances, known in zip(self.answering, self._chances, self.known, strict=False):
             drawn = generator.choice(len(end), self.negatives.size, p=chances)
             block = Adjacency.from_matrix(pairs.T.tocsr() if ways else pairs, self.device)
             places, owners = known[drawn][:, groups[len(ways)] - self.graph.ends[len(ways)].start].nonzero()
-            surprise = self._tensor(-np.log(chances[drawn] * len(end)).astype(np.float32))
-            ways.append(Way(block, surprise, (self._tensor(owners), self._tensor(places))))
+            surprise = self.tensor(-np.log(chances[drawn] * len(end)).astype(np.float32))
+            ways.append(Way(block, surprise, (self.tensor(owners), self.tensor(places))))
             groups.append(end.start + drawn)
         picked = np.concatenate(groups)
         ends, relations = self._triples(generator)
-        batch, places = self._around(np.r_[picked, ends], inputs, depth, seed)
+        batch, places = batch_around(self.nodes, np.r_[picked, ends], inputs, depth, seed)
         return LinkBatch(
             **{field.name: getattr(batch, field.name) for field in fields(batch)},
             picked=places[: len(picked)],
             sizes=[len(group) for group in groups],
-            link_counts=self._tensor(self._counts[picked]),
+            link_counts=self.tensor(self._counts[picked]),
             ways=ways,
             triples=Triples(places[len(picked) :], relations) if len(relations) else None,
         )
@@ -139,19 +140,6 @@ class LinkSampler(Sampler):
         )
         return np.r_[heads, schema.senders[edges], corrupt], schema.kinds[edges]
 
-    def _around(self, nodes: np.ndarray, inputs: NodeInputs, depth: int, seed: int) -> tuple[Batch, Tensor]:
-        """A batch that has these nodes among its targets, and their places there."""
-        if isinstance(self.nodes, TargetSampler):
-            targets, places = _distinct(nodes)
-            return self.nodes.batch_of(targets, inputs, depth, seed), self._tensor(places)
-        (batch,) = self.nodes.batches(inputs, depth)
-        assert batch.positions is not None
-        order = torch.arange(len(batch.positions), device=self.device)
-        return batch, torch.empty_like(order).index_copy_(0, batch.positions, order)[self._tensor(nodes)]
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
-
     @property
     def group_sizes(self) -> list[int]:
         """At most."""
@@ -163,18 +151,8 @@ class LinkSampler(Sampler):
             return self.embedded.shapes(depth)
         (shape,), targets = self.nodes.shapes(depth), sum(self.group_sizes)
         if isinstance(self.nodes, TargetSampler):
-            scale = min(targets / shape.targets, self.graph.node_count / shape.nodes)
-            hops = [(scale * receivers, scale * edges) for receivers, edges in shape.hops]
-            entries, links = (each and scale * each for each in (shape.entries, shape.links_read))
-            shape = Shape(scale * shape.nodes, targets, hops, entries, links)
+            shape = shape.scaled(min(targets / shape.targets, self.graph.node_count / shape.nodes))
         return [shape._replace(targets=targets, repeats=self.step_count(limit))]
 
     def set_up_cost(self) -> SetUp:
         return (self.embedded or self.nodes).set_up_cost()
-
-
-def _distinct(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As `np.unique` with its inverse, without the sort."""
-    is_there = np.zeros(nodes.max() + 1, bool)
-    is_there[nodes] = True
-    return np.flatnonzero(is_there), np.cumsum(is_there)[nodes] - 1

@@ -13,7 +13,7 @@ from torch import Tensor
 from sane.graph.adjacency import Adjacency
 from sane.graph.graph import Graph
 from sane.sampling.batch import Batch, NodeInputs, PairBlock
-from sane.sampling.drawing import Batches, TargetSampler
+from sane.sampling.drawing import Batches, TargetSampler, batch_around
 from sane.sampling.sampler import Sampler, SetUp, Shape
 
 _WHOLE_BATCH = 1 << 14  # edges in a step that computes every node; at least a sixteenth of them all
@@ -60,28 +60,16 @@ class PairSampler(Sampler):
         return Batches(lambda step: self._batch(plan[step], inputs, depth, int(seeds[step])), range(steps))
 
     def _batch(self, positions: np.ndarray, inputs: NodeInputs, depth: int, seed: int) -> Batch:
-        if isinstance(self._inner, TargetSampler):
-            nodes, ends = np.unique(self._ends[positions], return_inverse=True)
-            batch, places = self._inner.batch_of(nodes, inputs, depth, seed), self._tensor(ends.reshape(-1, 2))
-        else:
-            (batch,) = self._inner.batches(inputs, depth)
-            assert batch.positions is not None
-            places = batch.positions.argsort()[self._tensor(self._ends[positions])]
+        batch, places = batch_around(self._inner, self._ends[positions], inputs, depth, seed)
         sources, destinations = (picking(end, batch.target_count) for end in places.T)
-        features = self._tensor(self._features.take(self.rows[positions]).dense().astype(np.float32, copy=False))
-        return replace(batch, positions=self._tensor(positions), pairs=PairBlock(sources, destinations, features))
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        features = self.tensor(self._features.take(self.rows[positions]).dense().astype(np.float32, copy=False))
+        return replace(batch, positions=self.tensor(positions), pairs=PairBlock(sources, destinations, features))
 
     def shapes(self, depth: int, limit: int | None = None) -> list[Shape]:
         steps, (shape,) = self.step_count(limit), self._inner.shapes(depth)
         pairs = min(self._size, len(self.rows))
         if isinstance(self._inner, TargetSampler):
-            scale = min(2 * pairs, len(self._inner.rows)) / shape.targets
-            hops = [(scale * receivers, scale * edges) for receivers, edges in shape.hops]
-            entries, links = (each and scale * each for each in (shape.entries, shape.links_read))
-            shape = Shape(scale * shape.nodes, pairs, hops, entries, links)
+            shape = shape.scaled(min(2 * pairs, len(self._inner.rows)) / shape.targets)
         return [shape._replace(targets=pairs, repeats=steps)]
 
     def set_up_cost(self) -> SetUp:

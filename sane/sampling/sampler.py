@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import torch
 from pydantic import Field
+from torch import Tensor
 
 from sane.graph.graph import Graph
 from sane.graph.meta_paths import RoundTrips
@@ -33,6 +34,12 @@ class Shape(NamedTuple):
     entries: float | None  # of the indicators, where they stay sparse
     links_read: float | None = None  # to draw it; None where it is made once
     repeats: float = 1  # in an epoch
+
+    def scaled(self, factor: float) -> "Shape":
+        """Of a batch that is drawn around that many times the targets."""
+        hops = [(factor * receivers, factor * edges) for receivers, edges in self.hops]
+        entries, links = (each and factor * each for each in (self.entries, self.links_read))
+        return Shape(factor * self.nodes, factor * self.targets, hops, entries, links, self.repeats)
 
 
 def hop_sizes(hops: list[Hop]) -> list[tuple[float, float]]:
@@ -78,6 +85,9 @@ class Sampler(ABC):
 
     def set_up_cost(self) -> SetUp:
         return SetUp()
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
 
     def _entries(self, nodes: float) -> float | None:
         indicators = self.graph.features.indicators
