@@ -11,6 +11,11 @@ from sane.graph.graph import Graph
 State = dict[str, np.ndarray]
 
 
+def state_under(state: State, prefix: str) -> State:
+    """One part's own state, out of a joint one."""
+    return {key.removeprefix(prefix): array for key, array in state.items() if key.startswith(prefix)}
+
+
 class Block(ABC):
     """Holds only its options. All that it learns goes into a `State`, which is what a run saves."""
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from sane.data.dataset import Labels, Problem
-from sane.features.block import Block, State
+from sane.features.block import Block, State, state_under
 from sane.graph.graph import Features, Graph
 
 
@@ -62,8 +62,7 @@ class PerType(Block):
             return self.scaling.apply(state, graph, known)
         blocks = []
         for node_type, (nodes, own) in _own_numbers(graph).items():
-            prefix = f"{node_type}."
-            fitted = {key.removeprefix(prefix): array for key, array in state.items() if key.startswith(prefix)}
+            fitted = state_under(state, f"{node_type}.")
             blocks.append((nodes, self.scaling.apply(fitted, own, known[nodes.start : nodes.stop])))
         out, column = np.zeros((graph.node_count, sum(block.shape[1] for _, block in blocks)), np.float32), 0
         for nodes, block in blocks:

@@ -11,7 +11,7 @@ from scipy import sparse
 from sane.data.dataset import Problem
 from sane.errors import SaneError
 from sane.features.along_paths import Known, along_paths
-from sane.features.block import Block, State
+from sane.features.block import Block, State, state_under
 from sane.features.per_type import PerType
 from sane.features.propagated import propagated, propagation_cost, propagation_memory
 from sane.graph.graph import Features, Graph
@@ -86,8 +86,7 @@ class FittedInputs:
         self._remembered = graph, self._join(graph, blocks, np.arange(graph.node_count))
 
     def _own(self, part: Part) -> State:
-        prefix = part.prefix
-        return {key.removeprefix(prefix): array for key, array in self.state.items() if key.startswith(prefix)}
+        return state_under(self.state, part.prefix)
 
     def _check(self, graph: Graph, known: np.ndarray | None) -> None:
         node_count, *widths = self.state["sizes"].tolist()
